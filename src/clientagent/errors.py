@@ -1,0 +1,131 @@
+"""Every error, named for what the caller can do about it.
+
+AgentError
+├── InputError              fix the call
+├── SettingsError           fix a profile, a server entry or an import
+│   ├── NoProfileError      choose a profile
+│   └── StorageError        repair or free the place where settings live
+├── AbortError              nothing: the caller asked for it
+├── NetworkError            check the address and the connection
+│   ├── IdleTimeoutError    wait longer, or ask again
+│   └── CutOffError         ask again: the reply is not whole
+├── ProviderError           read the provider's message
+│   ├── BadKeyError         give another key
+│   ├── NoCreditError       pay, or raise a spending limit
+│   ├── RateLimitError      slow down
+│   ├── ContextTooLongError send less
+│   ├── UnknownModelError   name another model
+│   ├── OutageError         try later
+│   └── BadReplyError       check that the address is this kind of API
+├── LimitError              send or ask for less than a stated limit
+├── ToolError               fix the tool's name or input
+├── MaxRoundsError          raise `max_rounds`, or mend the tools
+└── LocalModelError         install the extra, or name another model
+"""
+
+from clientagent.messages import Step, Usage
+
+
+class AgentError(Exception):
+    """The base of all errors. One from a turn has that turn's text, steps and usage so far."""
+
+    text: str = ""
+    steps: tuple[Step, ...] = ()
+    usage: Usage = Usage()
+
+
+class InputError(AgentError, ValueError):
+    """A call was given something that it can't use."""
+
+
+class SettingsError(AgentError, ValueError):
+    """A profile, server entry or import is not valid. `field` names the culprit, if one is."""
+
+    def __init__(self, message: str, field: str | None = None) -> None:
+        super().__init__(message)
+        self.field = field
+
+
+class NoProfileError(SettingsError):
+    """No usable profile is active, or the one named does not exist."""
+
+
+class StorageError(SettingsError):
+    """Settings can't be read or written. What was stored is untouched."""
+
+
+class AbortError(AgentError):
+    """The call's signal was aborted."""
+
+
+class NetworkError(AgentError):
+    """The server could not be reached. `retryable` is true if it can't have acted."""
+
+    def __init__(self, message: str, retryable: bool = False) -> None:
+        super().__init__(message)
+        self.retryable = retryable
+
+
+class IdleTimeoutError(NetworkError):
+    """The server sent nothing for `timeout` seconds."""
+
+
+class CutOffError(NetworkError):
+    """The connection closed before the reply was finished."""
+
+
+class ProviderError(AgentError):
+    """The provider answered with an error.
+
+    `status` is the HTTP status, or `None` inside a stream. `retry_after` is the wait in seconds
+    that the provider asked for, and `code` its own name for the error.
+    """
+
+    status: int | None = None
+    code: str | None = None
+    retry_after: float | None = None
+    retryable: bool = False
+
+
+class BadKeyError(ProviderError):
+    """The key is missing, wrong or revoked."""
+
+
+class NoCreditError(ProviderError):
+    """The account has no credit, or has reached a spending limit or daily quota."""
+
+
+class RateLimitError(ProviderError):
+    """Too many requests or tokens in a short time."""
+
+
+class ContextTooLongError(ProviderError):
+    """The conversation does not fit the model's context."""
+
+
+class UnknownModelError(ProviderError):
+    """The provider has no such model for this key."""
+
+
+class OutageError(ProviderError):
+    """The provider is overloaded or broken."""
+
+
+class BadReplyError(ProviderError):
+    """The answer is not a reply of the profile's wire."""
+
+
+class LimitError(AgentError):
+    """Input is past a stated limit of size or nesting."""
+
+
+class ToolError(AgentError):
+    """A tool is unknown, or its input does not fit its schema."""
+
+
+class MaxRoundsError(AgentError):
+    """The model was still calling tools after `max_rounds` rounds."""
+
+
+class LocalModelError(AgentError):
+    """The embedded model could not be fetched or started."""
