@@ -7,6 +7,7 @@ import atexit
 import ctypes
 import os
 import socket
+import sys
 from contextlib import suppress
 from typing import Any
 
@@ -30,8 +31,8 @@ def stop_all() -> None:
 
 def disown() -> None:
     """In a forked child, leave the parent's servers alone: their threads are not here."""
-    if _servers:
-        _leak()
+    _leak()
+    if "xllamacpp" in sys.modules:
         atexit.register(_skip_c_destructors)
 
 
@@ -60,8 +61,10 @@ def _hang_up(address: str) -> None:
 def _skip_c_destructors() -> None:
     """Make the child end with `_exit`, once Python has finished and flushed its files.
 
-    llama.cpp's logger would otherwise wait for ever for its thread, which the fork left behind.
+    The fork left the thread of llama.cpp's logger behind, and both the logger's destructor and
+    a server's try to join it. Being registered later, this runs before `stop_all`.
     """
     libc = ctypes.CDLL(None)
     if hasattr(libc, "on_exit"):
+        _leak()
         libc.on_exit(libc._exit, None)

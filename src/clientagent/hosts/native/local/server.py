@@ -74,7 +74,7 @@ def parameters(origin: str = "", *, thinking: bool = True) -> Any:
     # A closed connection is noticed only between two batches of the prompt.
     params.n_batch = params.n_ubatch = 64
     # xllamacpp holds the GIL while it loads, so loading does no more than it must.
-    params.warmup = False
+    params.warmup = params.fit_params = False
     threads = _setting("CLIENTAGENT_LOCAL_THREADS", _default_threads(), most=512)
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = threads
     if not thinking:
