@@ -1,6 +1,8 @@
 """Brings a model from Hugging Face, with the user's token, mirror and proxy settings."""
 
+import logging
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +14,9 @@ from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 from clientagent.errors import LocalModelError
 from clientagent.hosts.native.local.convert import INPUTS, convert
 from clientagent.hosts.native.local.names import Remote, choose
+
+# After Ctrl-C, huggingface_hub closes its session at exit, then warns that the download broke.
+logging.getLogger(http_get.__module__).addFilter(lambda _: threading.main_thread().is_alive())
 
 
 def download(remote: Remote, scratch: Path) -> Path:
