@@ -69,6 +69,18 @@ class Message:
     role: Literal["user", "assistant", "tool"]
     parts: tuple[Part, ...]
     issuer: str = ""
+    # The message as last sent, so that a long conversation is not encoded anew for each request.
+    encoded: dict[str, bytes] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class ToolSpec:
+    """A tool as the model sees it. `parameters` is a JSON Schema of an object."""
+
+    name: str
+    description: str
+    parameters: Json
+    encoded: dict[str, bytes] = field(default_factory=dict, init=False, repr=False, compare=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,108 @@
+"""A profile: the user's choice of provider, model and key."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from clientagent import entries, urls
+from clientagent.messages import Json
+
+_READERS: dict[str, entries.Reader] = {
+    "provider": entries.required,
+    "model": entries.required,
+    "id": entries.line,
+    "name": entries.line,
+    "provider_type": lambda name, value: entries.line(name, value).lower() or None,
+    "api_key": entries.header_value,
+    "base_url": lambda name, value: entries.line(name, value) or None,
+    "system_prompt": entries.text,
+    "temperature": entries.number,
+    "max_tokens": entries.whole_number,
+    "enabled_mcp_servers": lambda name, value: tuple(
+        server.strip() for server in entries.texts(name, value) if server.strip()
+    ),
+    "created_at": entries.line,
+    "updated_at": entries.line,
+    "headers": entries.headers,
+    "extra_body": entries.json_object,
+    "unknown": entries.json_object,
+}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, repr=False)
+class Profile:
+    """Where requests go and how. Only `provider` and `model` are required.
+
+    `unknown` holds the fields of a stored entry that this version does not know.
+    """
+
+    provider: str
+    model: str
+    id: str = ""
+    name: str = ""
+    provider_type: str | None = None
+    api_key: str = ""
+    base_url: str | None = None
+    system_prompt: str = ""
+    temperature: float | None = None
+    max_tokens: int | None = None
+    enabled_mcp_servers: Sequence[str] = ()
+    created_at: str = ""
+    updated_at: str = ""
+    headers: Mapping[str, str] = field(default_factory=dict)
+    extra_body: Mapping[str, Any] = field(default_factory=dict)
+    unknown: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        entries.clean(self, _READERS)
+        object.__setattr__(self, "name", self.name or self.id)
+
+    def __repr__(self) -> str:
+        where = f", base_url={urls.public(self.base_url)!r}" if self.base_url else ""
+        return f"Profile(id={self.id!r}, provider={self.provider!r}, model={self.model!r}{where})"
+
+    @classmethod
+    def of(cls, data: "Profile | Mapping[str, Any]") -> "Profile":
+        """A profile from a mapping whose names are in snake_case or camelCase."""
+        if isinstance(data, Profile):
+            return data
+        return cls(**{"provider": "", "model": "", **entries.arguments(data, _READERS)})
+
+    def to_json(self) -> Json:
+        """The stored form, secrets included."""
+        entry = {
+            "id": self.id,
+            "name": self.name,
+            "provider": self.provider,
+            "providerType": self.provider_type,
+            "apiKey": self.api_key,
+            "baseURL": self.base_url,
+            "model": self.model,
+            "systemPrompt": self.system_prompt,
+            "temperature": self.temperature,
+            "maxTokens": self.max_tokens,
+            "enabledMcpServers": list(self.enabled_mcp_servers),
+            "createdAt": self.created_at,
+            "updatedAt": self.updated_at,
+        }
+        ours = {"headers": dict(self.headers), "extraBody": dict(self.extra_body)}
+        return entry | {name: value for name, value in ours.items() if value} | dict(self.unknown)
+
+    def without_secrets(self) -> "Profile":
+        """A copy with only the fields known to be harmless."""
+        base_url = self.base_url and urls.public(self.base_url)
+        return replace(self, api_key="", base_url=base_url, headers={}, extra_body={}, unknown={})
+
+    def with_secrets_of(self, other: "Profile") -> "Profile":
+        """A copy that takes from `other` what `without_secrets` removes and this one lacks."""
+        base_url = self.base_url
+        if base_url and other.base_url:
+            base_url = urls.with_secrets_of(base_url, other.base_url)
+        return replace(
+            self,
+            api_key=self.api_key or other.api_key,
+            base_url=base_url,
+            headers={**other.headers, **self.headers},
+            extra_body={**other.extra_body, **self.extra_body},
+            unknown={**other.unknown, **self.unknown},
+        )

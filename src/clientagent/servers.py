@@ -1,0 +1,92 @@
+"""An MCP server's entry in the settings: an address, or a command to run."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from clientagent import entries, urls
+from clientagent.errors import SettingsError
+from clientagent.messages import Json
+
+_READERS: dict[str, entries.Reader] = {
+    "id": entries.line,
+    "name": entries.line,
+    "transport": lambda name, value: entries.line(name, value).lower(),
+    "url": entries.line,
+    "headers": entries.headers,
+    "command": entries.line,
+    "args": entries.texts,
+    "env": entries.variables,
+    "enabled": entries.switch,
+    "created_at": entries.line,
+    "updated_at": entries.line,
+    "unknown": entries.json_object,
+}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, repr=False)
+class McpServer:
+    """An MCP server: `url` and `headers`, or `command`, `args` and `env`."""
+
+    id: str = ""
+    name: str = ""
+    transport: str = ""
+    url: str = ""
+    headers: Mapping[str, str] = field(default_factory=dict)
+    command: str = ""
+    args: Sequence[str] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    enabled: bool = True
+    created_at: str = ""
+    updated_at: str = ""
+    unknown: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        entries.clean(self, _READERS)
+        if bool(self.url) == bool(self.command):
+            raise SettingsError("A server needs a url or a command, and not both.", "url")
+        usual = "stdio" if self.command else "streamable-http"
+        object.__setattr__(self, "transport", self.transport or usual)
+        object.__setattr__(self, "name", self.name or self.id)
+
+    def __repr__(self) -> str:
+        where = f"command={self.command!r}" if self.command else f"url={urls.public(self.url)!r}"
+        return f"McpServer(id={self.id!r}, {where}, enabled={self.enabled})"
+
+    @classmethod
+    def of(cls, data: "McpServer | Mapping[str, Any]") -> "McpServer":
+        """A server from a mapping whose names are in snake_case or camelCase."""
+        return data if isinstance(data, McpServer) else cls(**entries.arguments(data, _READERS))
+
+    def to_json(self) -> Json:
+        """The stored form, secrets included."""
+        where: Json = (
+            {"command": self.command, "args": list(self.args), "env": dict(self.env)}
+            if self.command
+            else {"url": self.url, "headers": dict(self.headers)}
+        )
+        return {
+            "id": self.id,
+            "name": self.name,
+            "transport": self.transport,
+            **where,
+            "enabled": self.enabled,
+            "createdAt": self.created_at,
+            "updatedAt": self.updated_at,
+            **self.unknown,
+        }
+
+    def without_secrets(self) -> "McpServer":
+        """A copy with only the fields known to be harmless. Any argument may be a token."""
+        return replace(self, url=urls.public(self.url), headers={}, args=(), env={}, unknown={})
+
+    def with_secrets_of(self, other: "McpServer") -> "McpServer":
+        """A copy that takes from `other` what `without_secrets` removes and this one lacks."""
+        return replace(
+            self,
+            url=self.url and urls.with_secrets_of(self.url, other.url),
+            headers={**other.headers, **self.headers},
+            args=self.args or other.args,
+            env={**other.env, **self.env},
+            unknown={**other.unknown, **self.unknown},
+        )

@@ -1,0 +1,43 @@
+"""Which part of a URL says where it leads, and which parts may hold a secret."""
+
+from urllib.parse import urlsplit, urlunsplit
+
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+
+
+def origin(url: str) -> str:
+    """The scheme, host and port, spelled one way. Empty if the URL is not absolute HTTP."""
+    try:
+        parts = urlsplit(url)
+        host, port = parts.hostname, parts.port
+    except ValueError:
+        return ""
+    # Browsers end the host at a backslash and Python does not, so the two would disagree.
+    if parts.scheme not in _DEFAULT_PORTS or not host or "\\" in parts.netloc:
+        return ""
+    if ":" in host:
+        host = f"[{host}]"
+    suffix = "" if port in (None, _DEFAULT_PORTS[parts.scheme]) else f":{port}"
+    return f"{parts.scheme}://{host}{suffix}"
+
+
+def is_page_path(url: str) -> bool:
+    """Whether the URL is a path on a page's own origin, such as `/api/v1`."""
+    return url.startswith("/") and url[1:2] not in ("/", "\\")
+
+
+def public(url: str) -> str:
+    """The URL without its credentials, query and fragment: safe to show or export."""
+    address = url.partition("#")[0].partition("?")[0]
+    scheme, slashes, rest = address.partition("://")
+    if not slashes:
+        return address if is_page_path(address) else address.rpartition("@")[2]
+    host, slash, path = rest.partition("/")
+    return f"{scheme}://{host.rpartition('@')[2]}{slash}{path}"
+
+
+def with_secrets_of(url: str, other: str) -> str:
+    """The URL, with the credentials and query of `other` (on the same origin) where it has none."""
+    new, old = urlsplit(url), urlsplit(other)
+    netloc = new.netloc if "@" in new.netloc or "@" not in old.netloc else old.netloc
+    return urlunsplit((new.scheme, netloc, new.path, new.query or old.query, old.fragment))

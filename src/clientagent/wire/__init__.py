@@ -1,0 +1,1 @@
+"""Framing: bytes in, values out. Nothing here does I/O or knows a provider."""

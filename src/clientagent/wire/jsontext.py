@@ -1,0 +1,41 @@
+"""JSON text, with its failures as our errors and its strings as real Unicode."""
+
+import json
+import re
+from typing import Any
+
+from clientagent.errors import InputError, LimitError
+
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+_DECODER = json.JSONDecoder()
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def dumps(value: Any) -> bytes:
+    """Compact UTF-8 JSON."""
+    try:
+        return _ENCODER.encode(value).encode("utf-8", "replace")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"This can't be written as JSON: {error}.") from None
+    except RecursionError:
+        raise LimitError("The value is nested too deeply to be written as JSON.") from None
+
+
+def loads(text: str | bytes) -> Any:
+    """Parse JSON, or raise `ValueError`. Bytes may have a BOM and be UTF-8, 16 or 32."""
+    try:
+        if isinstance(text, str) and text[:1] == "{":
+            # A streamed chunk is so small that `loads` spends a fifth of its time on padding.
+            value, end = _DECODER.raw_decode(text)
+            if end == len(text):
+                return value
+        return json.loads(text)
+    except RecursionError:
+        raise LimitError("The JSON is nested too deeply to be read.") from None
+
+
+def mend(text: str) -> str:
+    """Join surrogate halves into characters, and replace the lone ones with U+FFFD."""
+    if text.isascii() or not _SURROGATE.search(text):
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
