@@ -1,0 +1,231 @@
+"""OpenAI's chat completions, as it and its many imitators speak it."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from clientagent.events import StreamEvent
+from clientagent.messages import (
+    Json,
+    Message,
+    Part,
+    Reasoning,
+    StopReason,
+    Text,
+    ToolCall,
+    ToolResult,
+    ToolSpec,
+    Usage,
+)
+from clientagent.profiles import Profile
+from clientagent.providers.chat_calls import CallAssembler
+from clientagent.providers.codec import Decoder, Query, Reported, Wire, count, without_none
+from clientagent.providers.presets import Preset
+from clientagent.wire.jsontext import dumps, mend
+
+_STOPS: dict[str, StopReason] = {
+    **dict.fromkeys(("stop", "eos", "eos_token", "end_turn", "stop_sequence"), "end"),
+    **dict.fromkeys(("tool_calls", "function_call"), "end"),
+    **dict.fromkeys(("length", "model_length", "max_tokens"), "length"),
+    **dict.fromkeys(("content_filter", "refusal", "sensitive"), "refusal"),
+}
+
+
+def openai_path(base: str, endpoint: str) -> str:
+    """The endpoint under a base URL that may have one of OpenAI's endpoints on it already."""
+    return re.sub(r"/(chat/completions|responses)$", "", base) + endpoint
+
+
+class ChatDecoder(Decoder):
+    def __init__(self, profile: Profile, emit: Callable[[StreamEvent], None] | None) -> None:
+        super().__init__(profile, emit)
+        self._calls = CallAssembler()
+        self._answered = False
+        self._refused = False
+        # Where the thinking came, for it goes back the same way.
+        self._reasoning_field = ""
+        self._details: list[Json] = []
+        self._extra_content: Json | None = None
+
+    def event(self, event: Json) -> None:
+        if usage := event.get("usage"):
+            self._count(usage)
+        for choice in event.get("choices") or ():
+            if choice.get("index"):
+                continue
+            self._answered = True
+            if delta := choice.get("delta"):
+                content = delta.get("content")
+                if len(delta) == 1 and type(content) is str:
+                    self.text.add(content, event)
+                else:
+                    self._read(delta, event)
+            if reason := choice.get("finish_reason"):
+                if "delta" not in choice and not self.text and choice.get("message"):
+                    self._read(choice["message"], event)
+                self._finish(reason, choice)
+                self._count((event.get("x_groq") or {}).get("usage") or choice.get("usage"))
+
+    def whole(self, reply: Json) -> None:
+        choice = (reply.get("choices") or [{}])[0]
+        if choice.get("error"):
+            raise Reported(choice)
+        if (message := choice.get("message")) is not None:
+            self._read(message, reply, streamed=False)
+        elif choice.get("finish_reason") in (None, "", "stop"):
+            return
+        self._finish(choice.get("finish_reason") or "stop", choice)
+        self._count(reply.get("usage"))
+
+    def done(self) -> None:
+        super().done()
+        if self._answered and self.stop is None:
+            self._finish("stop", {})
+
+    def parts(self) -> list[Part]:
+        parts: list[Part] = []
+        thinking = mend(str(self.reasoning))
+        if self._details:
+            details = [_joined(detail) for detail in self._details]
+            parts.append(Reasoning(thinking, {"reasoning_details": details}))
+        elif thinking:
+            parts.append(Reasoning(thinking, {"field": self._reasoning_field}))
+        if (text := mend(str(self.text))) or self._extra_content:
+            parts.append(Text(text, self._extra_content))
+        return [*parts, *self._calls.finish()]
+
+    def _read(self, delta: Json, raw: Json, streamed: bool = True) -> None:
+        field = "reasoning_content" if delta.get("reasoning_content") else "reasoning"
+        thinking = delta.get(field)
+        if thinking and isinstance(thinking, str):
+            self._reasoning_field = field
+            self.reasoning.add(thinking, raw)
+        for detail in delta.get("reasoning_details") or ():
+            self._add_detail(detail, streamed)
+            if not thinking:
+                self.reasoning.add(detail.get("text") or detail.get("summary") or "", raw)
+
+        content = delta.get("content") or ""
+        if isinstance(content, list):
+            if thinking := _texts([t for p in content for t in p.get("thinking") or ()]):
+                self._reasoning_field = "content"
+                self.reasoning.add(thinking, raw)
+            content = _texts(content)
+        if refusal := delta.get("refusal"):
+            self._refused = True
+            content += refusal
+        self.text.add(content, raw)
+
+        for call in delta.get("tool_calls") or ():
+            self._calls.add(call, streamed)
+        if extra := delta.get("extra_content"):  # Gemini's thought signature
+            self._extra_content = {"extra_content": extra}
+
+    def _add_detail(self, detail: Json, streamed: bool) -> None:
+        """OpenRouter streams one block of thinking in many fragments, its signature last."""
+        words = next((key for key in ("text", "summary") if key in detail), None)
+        last = self._details[-1] if self._details else None
+        if not (
+            streamed
+            and last is not None
+            and "data" not in detail
+            and (last.get("type"), last.get("index")) == (detail.get("type"), detail.get("index"))
+            and not (last.get("signature") and words and detail[words])
+        ):
+            last = {}
+            self._details.append(last)
+        for key, value in detail.items():
+            if key == words:
+                last.setdefault(key, []).append(value or "")
+            elif value or key not in last:
+                last[key] = value
+
+    def _finish(self, reason: str, choice: Json) -> None:
+        if reason == "error" or choice.get("error"):
+            raise Reported(choice)
+        self.stop = "refusal" if self._refused else _STOPS.get(reason.lower(), "other")
+
+    def _count(self, usage: Json | None) -> None:
+        if not usage:
+            return
+        prompt, output = count(usage.get("prompt_tokens")), count(usage.get("completion_tokens"))
+        # Gemini and xAI count thinking only in the total.
+        if prompt is not None and (everything := count(usage.get("total_tokens"))):
+            output = max(output or 0, everything - prompt)
+        if prompt is not None or output is not None:
+            self.usage = Usage(prompt, output)
+
+
+def _texts(parts: list[Any]) -> str:
+    return "".join(
+        part if isinstance(part, str) else part.get("text") or ""
+        for part in parts
+        if isinstance(part, str) or part.get("type", "text") in ("text", "output_text")
+    )
+
+
+def _joined(detail: Json) -> Json:
+    return {
+        key: mend("".join(value)) if key in ("text", "summary") and value is not None else value
+        for key, value in detail.items()
+    }
+
+
+class Chat(Wire):
+    decoder = ChatDecoder
+    history_field = "messages"
+
+    def path(self, base: str, model: str, stream: bool) -> str:
+        return openai_path(base, "/chat/completions")
+
+    def body(self, query: Query, profile: Profile, preset: Preset) -> Json:
+        body = without_none(
+            model=profile.model,
+            stream=query.stream,
+            temperature=profile.temperature,
+            **{preset.max_tokens_field: profile.max_tokens},
+        )
+        if query.system:
+            body["messages"] = [{"role": "system", "content": query.system}]
+        if query.stream and preset.stream_options:
+            body["stream_options"] = {"include_usage": True}
+        return body
+
+    def message(self, message: Message, preset: Preset) -> list[Json]:
+        if message.role == "tool":
+            return [
+                {"role": "tool", "tool_call_id": part.call_id, "content": part.content}
+                for part in message.parts
+                if isinstance(part, ToolResult)
+            ]
+        text = "".join(part.text for part in message.parts if isinstance(part, Text))
+        entry: Json = {"role": message.role, "content": text or None}
+        for part in message.parts:
+            if isinstance(part, ToolCall):
+                function = {"name": part.name, "arguments": dumps(part.arguments).decode()}
+                call = {"id": part.id, "type": "function", "function": function}
+                entry.setdefault("tool_calls", []).append(call | (part.state or {}))
+            elif isinstance(part, Reasoning) and part.state:
+                entry |= _echo(part.text, part.state, text)
+            elif isinstance(part, Text) and part.state:
+                entry |= part.state
+        if preset.needs_reasoning_content and "tool_calls" in entry:
+            entry.setdefault("reasoning_content", "")
+        return [entry]
+
+    def tool(self, tool: ToolSpec) -> Json:
+        function = without_none(
+            name=tool.name, description=tool.description or None, parameters=tool.parameters
+        )
+        return {"type": "function", "function": function}
+
+
+def _echo(thinking: str, state: Json, text: str) -> Json:
+    match state.get("field"):
+        case None:
+            return state
+        case "content":  # Mistral
+            thought = {"type": "thinking", "thinking": [{"type": "text", "text": thinking}]}
+            return {"content": [thought, {"type": "text", "text": text}] if text else [thought]}
+        case field:
+            return {field: thinking}

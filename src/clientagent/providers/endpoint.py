@@ -1,0 +1,204 @@
+"""A profile resolved into an address, a wire and headers, and the requests that it gets."""
+
+import re
+import zlib
+from base64 import b64encode
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from clientagent import entries, urls
+from clientagent.errors import SettingsError
+from clientagent.messages import Json, Message, ToolSpec
+from clientagent.ports import Request
+from clientagent.profiles import Profile
+from clientagent.providers import WIRES, history
+from clientagent.providers.codec import Query
+from clientagent.providers.presets import PRESETS, Preset, preset_for
+from clientagent.wire.jsontext import dumps
+
+_PLACEHOLDER = re.compile(r"\{([\w-]+)\}")
+_BY_ORIGIN = {
+    urls.origin(preset.base_url): preset
+    for preset in PRESETS.values()
+    if preset.base_url.startswith("https:")
+}
+
+
+def with_wire(profile: Profile, *, stored: bool = False) -> Profile:
+    """The profile with its `provider_type` filled in, and a preset's name in lower case."""
+    preset = preset_for(profile.provider)
+    usual = "openai-compatible" if stored and preset.chat_when_unnamed else preset.wire
+    provider = profile.provider.lower()
+    if provider in WIRES:
+        usual = provider
+    elif provider not in PRESETS:
+        provider = profile.provider
+    wire = profile.provider_type or usual
+    if wire not in WIRES:
+        raise SettingsError(
+            f"provider_type must be one of {', '.join(WIRES)}, not {wire!r}.", "provider_type"
+        )
+    if (provider, wire) == (profile.provider, profile.provider_type):
+        return profile
+    return replace(profile, provider=provider, provider_type=wire)
+
+
+def destination(profile: Profile) -> str:
+    """Where the profile's key goes. Secrets carry over only between profiles that agree on it."""
+    url = profile.base_url or preset_for(profile.provider).base_url
+    return urls.origin(url) or url or profile.provider
+
+
+class Endpoint:
+    """Everything about a profile that is the same for each of its requests."""
+
+    def __init__(self, profile: Profile, environ: Mapping[str, str], in_page: bool) -> None:
+        """The profile has been through `with_wire`."""
+        self.profile = profile
+        self.wire = WIRES[profile.provider_type or ""]
+        self.variables: dict[str, str | None] = {}
+        """The environment variables that this was made from."""
+        named = preset_for(profile.provider)
+        usual_url = named.base_url
+        if profile.provider_type == "openai-compatible":
+            usual_url = named.chat_url or usual_url
+        usual_url = _PLACEHOLDER.sub(
+            lambda match: self._read(environ, match[1]).rstrip("/") or match[0], usual_url
+        )
+        url = _checked(profile.base_url or usual_url, profile, in_page)
+        self.origin = urls.origin(url)
+        at_home = self.origin == urls.origin(usual_url)
+
+        self.preset: Preset = named
+        if profile.provider not in PRESETS:
+            self.preset = _BY_ORIGIN.get(self.origin) or Preset(self.origin or url)
+        self.key_variable = named.key_variable if at_home and not in_page else ""
+        self.key = profile.api_key
+        if self.key_variable and not self.key:
+            name = self.key_variable
+            self.key = entries.header_value(name, self._read(environ, name))
+
+        parts = urlsplit(url)
+        base = parts.path.rstrip("/") or (urlsplit(usual_url).path if at_home else "")
+        self._urls = {}
+        for stream in (False, True):
+            path = self.wire.path(base, profile.model, stream)
+            query = parts.query and ("&" if "?" in path else "?") + parts.query
+            self._urls[stream] = self.origin + path + query
+
+        self.headers = {"content-type": "application/json", **self.wire.headers(self.key, in_page)}
+        password = unquote(parts.password or "")
+        if parts.username or password:
+            if "authorization" in self.headers:
+                raise SettingsError(
+                    f"Profile {profile.id!r} has both a key and a password in its base_url, "
+                    "and only one can be sent.",
+                    "base_url",
+                )
+            login = f"{unquote(parts.username or '')}:{password}"
+            self.headers["authorization"] = f"Basic {b64encode(login.encode()).decode()}"
+        self.headers |= {name.lower(): value for name, value in profile.headers.items()}
+
+        self._secrets = {self.key, password, parts.query, *dict(parse_qsl(parts.query)).values()}
+        for value in (*profile.headers.values(), self.headers.get("authorization", "")):
+            self._secrets |= {value, value.rpartition(" ")[2]}
+        place = "" if named.embedded else self.origin
+        self._issuer = f"{profile.provider} {profile.provider_type} {place} {profile.model}"
+
+    def _read(self, environ: Mapping[str, str], name: str) -> str:
+        value = self.variables[name] = environ.get(name)
+        return value or ""
+
+    @property
+    def address(self) -> str:
+        """The URL of a plain request, safe to show."""
+        return urls.public(self._urls[False])
+
+    def redact(self, text: str) -> str:
+        """The text without this endpoint's secrets, which servers like to echo."""
+        for secret in sorted(self._secrets, key=len, reverse=True):
+            if len(secret) >= 8:
+                text = text.replace(secret, "[hidden]")
+            elif len(secret) >= 4 and secret == self.key:
+                # A stand-in such as "test" is also a word, so it is hidden only as a whole one.
+                text = re.sub(rf"(?<![\w-]){re.escape(secret)}(?![\w-])", "[hidden]", text)
+        return text
+
+    def issuer(self, query: Query) -> str:
+        """Who the opaque state in the reply to this query may go back to."""
+        if not self.wire.signs_prefix:
+            return self._issuer
+        preamble = dumps(query.system) + b"".join(map(self._tool, query.tools))
+        return f"{self._issuer} {zlib.crc32(preamble):08x}"
+
+    def request(self, query: Query, issuer: str) -> Request:
+        """The HTTP request. Messages and tools are encoded once, and spliced in after that."""
+        wire = self.wire
+        body = wire.body(query, self.profile, self.preset)
+        if self.profile.extra_body:
+            body = _merged(body, self.profile.extra_body)
+        lists = {
+            wire.history_field: [
+                message.encoded.get(issuer) or self._message(message, issuer)
+                for message in query.messages
+            ]
+        }
+        if query.tools:
+            lists["tools"] = [wire.tools(b",".join(map(self._tool, query.tools)))]
+        pieces = []
+        for name, items in lists.items():
+            if first := body.pop(name, None):
+                items.insert(0, dumps(first)[1:-1])
+            pieces.append(b'"%b":[%b]' % (name.encode(), b",".join(items)))
+        if body:
+            pieces.insert(0, dumps(body)[1:-1])
+        return Request(self._urls[query.stream], self.headers, b"{%b}" % b",".join(pieces))
+
+    def _message(self, message: Message, issuer: str) -> bytes:
+        fitted = history.fit(message, issuer, self.wire, self.preset)
+        encoded = dumps(self.wire.message(fitted, self.preset))[1:-1]
+        message.encoded.clear()
+        message.encoded[issuer] = encoded
+        return encoded
+
+    def _tool(self, tool: ToolSpec) -> bytes:
+        wire = self.profile.provider_type or ""
+        if (encoded := tool.encoded.get(wire)) is None:
+            renamed = replace(tool, name=self.wire.tool_name(tool.name))
+            encoded = tool.encoded[wire] = dumps(self.wire.tool(renamed))
+        return encoded
+
+
+def _checked(url: str, profile: Profile, in_page: bool) -> str:
+    if not url:
+        raise SettingsError(
+            f"The provider {profile.provider!r} needs a base_url. "
+            f"These need none: {', '.join(PRESETS)}.",
+            "base_url",
+        )
+    if gap := _PLACEHOLDER.search(urls.public(url)):
+        remedy = "Fill it in" if profile.base_url else f"Give a base_url, or set {gap[1]}"
+        raise SettingsError(
+            f"The address of profile {profile.id!r} lacks a part: {urls.public(url)}. {remedy}.",
+            "base_url",
+        )
+    entries.check_url("base_url", url)
+    if urls.is_page_path(url) and not in_page:
+        raise SettingsError(f"base_url {urls.public(url)!r} needs a host.", "base_url")
+    return url
+
+
+def _merged(body: Json, extra: Mapping[str, Any]) -> Json:
+    """Objects merge, lists add up, `None` removes a field, and any other value replaces it."""
+    merged = dict(body)
+    for name, value in extra.items():
+        ours = merged.pop(name, None)
+        if isinstance(ours, dict) and isinstance(value, dict):
+            merged[name] = _merged(ours, value)
+        elif isinstance(ours, list) and isinstance(value, list):
+            merged[name] = ours + [item for item in value if item not in ours]
+        elif value is not None:
+            merged[name] = value
+    return merged

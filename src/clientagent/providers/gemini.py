@@ -1,0 +1,164 @@
+"""Google's `generateContent`."""
+
+import re
+from collections.abc import Callable
+from urllib.parse import quote
+
+from clientagent.events import StreamEvent
+from clientagent.messages import (
+    Json,
+    Message,
+    Opaque,
+    Part,
+    Reasoning,
+    StopReason,
+    Text,
+    ToolCall,
+    ToolResult,
+    ToolSpec,
+    Usage,
+)
+from clientagent.profiles import Profile
+from clientagent.providers.codec import Decoder, Query, Wire, tool_call, total, without_none
+from clientagent.providers.presets import Preset
+from clientagent.wire.jsontext import mend
+
+_FILTERS = (
+    "SAFETY",
+    "RECITATION",
+    "BLOCKLIST",
+    "PROHIBITED_CONTENT",
+    "SPII",
+    "MODEL_ARMOR",
+    "IMAGE_SAFETY",
+    "IMAGE_PROHIBITED_CONTENT",
+    "IMAGE_RECITATION",
+)
+_STOPS: dict[str, StopReason] = {
+    "STOP": "end",
+    "MAX_TOKENS": "length",
+    **dict.fromkeys(_FILTERS, "refusal"),
+}
+
+
+class GeminiDecoder(Decoder):
+    def __init__(self, profile: Profile, emit: Callable[[StreamEvent], None] | None) -> None:
+        super().__init__(profile, emit)
+        # Each part as it came, with the text of the unsigned fragments that went on with it.
+        self._parts: list[tuple[Json, list[str]]] = []
+        self._counts: Json = {}
+
+    def event(self, event: Json, streamed: bool = True) -> None:
+        if (counts := event.get("usageMetadata")) and "promptTokenCount" in counts:
+            self._counts = counts
+        elif counts:
+            self._counts = self._counts | counts
+        for candidate in event.get("candidates") or ():
+            if candidate.get("index"):
+                continue
+            for part in (candidate.get("content") or {}).get("parts") or ():
+                text = part.get("text") or ""
+                if self._parts and _same_run(self._parts[-1][0], part):
+                    self._parts[-1][1].append(text)
+                else:
+                    self._parts.append((part, [text]))
+                if streamed:
+                    (self.reasoning if part.get("thought") else self.text).add(text, event)
+            reason = candidate.get("finishReason")
+            if reason and reason != "FINISH_REASON_UNSPECIFIED":
+                self.stop = _STOPS.get(reason, "other")
+        if (feedback := event.get("promptFeedback")) and feedback.get("blockReason"):
+            self.stop = "refusal"
+        if self.stop:
+            self._count()
+
+    def whole(self, reply: Json) -> None:
+        self.event(reply, streamed=False)
+        if self.stop is None and self._parts:
+            self.stop = "end"
+            self._count()
+
+    def _count(self) -> None:
+        counts = self._counts
+        prompt = total(counts.get("promptTokenCount"), counts.get("toolUsePromptTokenCount"))
+        output = total(counts.get("candidatesTokenCount"), counts.get("thoughtsTokenCount"))
+        # Google leaves out the counts that are zero.
+        self.usage = Usage(prompt, output if prompt is None else output or 0)
+
+    def parts(self) -> list[Part]:
+        return [_part(part, mend("".join(texts))) for part, texts in self._parts]
+
+
+def _same_run(first: Json, second: Json) -> bool:
+    """Whether two parts are one text in two pieces. A signed part must go back as it came."""
+    return (
+        "text" in first
+        and "text" in second
+        and first.get("thought") == second.get("thought")
+        and "thoughtSignature" not in first
+        and "thoughtSignature" not in second
+    )
+
+
+def _part(part: Json, text: str) -> Part:
+    state = without_none(thoughtSignature=part.get("thoughtSignature")) or None
+    if call := part.get("functionCall"):
+        return tool_call(call.get("id"), call.get("name"), call.get("args"), state)
+    if part.keys() - {"thought", "thoughtSignature"} and "text" not in part:
+        return Opaque(part)
+    return Reasoning(text, state) if part.get("thought") else Text(text, state)
+
+
+class Gemini(Wire):
+    decoder = GeminiDecoder
+    history_field = "contents"
+    # Newer references also allow dots, colons and 128 characters, but not all of them agree.
+    names = re.compile(r"[a-zA-Z_][a-zA-Z0-9_-]{0,63}")
+
+    def path(self, base: str, model: str, stream: bool) -> str:
+        base = re.sub(r"/(models|tunedModels)(/[^/]*)?$", "", base)
+        collection, _, name = model.partition("/")
+        if collection not in ("models", "tunedModels"):
+            collection, name = "models", model
+        method = "streamGenerateContent?alt=sse" if stream else "generateContent"
+        return f"{base}/{collection}/{quote(name, safe='')}:{method}"
+
+    def headers(self, key: str, in_page: bool) -> dict[str, str]:
+        return {"x-goog-api-key": key} if key else {}
+
+    def body(self, query: Query, profile: Profile, preset: Preset) -> Json:
+        config = without_none(temperature=profile.temperature, maxOutputTokens=profile.max_tokens)
+        return without_none(
+            systemInstruction={"parts": [{"text": query.system}]} if query.system else None,
+            generationConfig=config or None,
+        )
+
+    def message(self, message: Message, preset: Preset) -> list[Json]:
+        role = "model" if message.role == "assistant" else "user"
+        parts = [written for part in message.parts if (written := _write(part))]
+        return [{"role": role, "parts": parts}]
+
+    def tool(self, tool: ToolSpec) -> Json:
+        # `parameters` takes only a subset of OpenAPI's schemas. This field takes JSON Schema.
+        return {
+            "name": tool.name,
+            "description": tool.description,
+            "parametersJsonSchema": tool.parameters,
+        }
+
+    def tools(self, declarations: bytes) -> bytes:
+        return b'{"functionDeclarations":[%b]}' % declarations
+
+
+def _write(part: Part) -> Json | None:
+    match part:
+        case Text(text, state):
+            return {"text": text, **(state or {})} if text or state else None
+        case Reasoning(text, state):
+            return state and {"text": text, "thought": True, **state}
+        case ToolCall(id, name, arguments, _, state):
+            return {"functionCall": {"id": id, "name": name, "args": arguments}, **(state or {})}
+        case ToolResult(call_id, name, content, is_error):
+            response = {"error" if is_error else "output": content}
+            return {"functionResponse": {"id": call_id, "name": name, "response": response}}
+    return part.state

@@ -1,0 +1,1 @@
+"""Tools: their schemas, the checking of their input, and their results."""

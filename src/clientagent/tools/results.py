@@ -1,0 +1,21 @@
+"""What a handler returned, as the text that the model is given."""
+
+import json
+from typing import Any
+
+from clientagent.wire.jsontext import mend
+
+
+def result_text(value: Any) -> str:
+    """A string as it is, and anything else as JSON. Raises `ValueError` or `TypeError`."""
+    return mend(value if isinstance(value, str) else _ENCODER.encode(value))
+
+
+def _plain(value: Any) -> Any:
+    """Dataclasses, models, dates, decimals, sets, enums, paths and UTF-8 bytes."""
+    from pydantic_core import to_jsonable_python
+
+    return to_jsonable_python(value)
+
+
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=_plain)
