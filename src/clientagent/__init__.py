@@ -1,0 +1,102 @@
+"""AI for apps with no backend: the user brings a key or a local model."""
+
+from collections.abc import Awaitable, Mapping
+from typing import Any, TypeVar, Unpack
+
+from clientagent.core.agent import Agent, AgentOptions
+from clientagent.core.blocking import block_on
+from clientagent.core.document import ImportReport
+from clientagent.core.session import Session
+from clientagent.core.stream import Stream
+from clientagent.errors import (
+    AbortError,
+    AgentError,
+    BadKeyError,
+    BadReplyError,
+    ContextTooLongError,
+    CutOffError,
+    IdleTimeoutError,
+    InputError,
+    LimitError,
+    LocalModelError,
+    MaxRoundsError,
+    NetworkError,
+    NoCreditError,
+    NoProfileError,
+    OutageError,
+    ProviderError,
+    RateLimitError,
+    SettingsError,
+    StorageError,
+    ToolError,
+    UnknownModelError,
+)
+from clientagent.events import Chunk, Event, ReasoningChunk, StreamEvent
+from clientagent.hosts import current_host
+from clientagent.hosts.native.transport import HttpTransport
+from clientagent.interrupts import AbortController, AbortSignal
+from clientagent.messages import Reply, Step, ToolCall, ToolResult, Usage
+from clientagent.profiles import Profile
+from clientagent.servers import McpServer
+
+__all__ = [
+    "AbortController",
+    "AbortError",
+    "AbortSignal",
+    "Agent",
+    "AgentError",
+    "BadKeyError",
+    "BadReplyError",
+    "Chunk",
+    "ContextTooLongError",
+    "CutOffError",
+    "Event",
+    "HttpTransport",
+    "IdleTimeoutError",
+    "ImportReport",
+    "InputError",
+    "LimitError",
+    "LocalModelError",
+    "MaxRoundsError",
+    "McpServer",
+    "NetworkError",
+    "NoCreditError",
+    "NoProfileError",
+    "OutageError",
+    "Profile",
+    "ProviderError",
+    "RateLimitError",
+    "ReasoningChunk",
+    "Reply",
+    "Session",
+    "SettingsError",
+    "Step",
+    "StorageError",
+    "Stream",
+    "StreamEvent",
+    "ToolCall",
+    "ToolError",
+    "ToolResult",
+    "UnknownModelError",
+    "Usage",
+    "create_agent",
+    "run_sync",
+]
+
+_T = TypeVar("_T")
+
+
+def create_agent(
+    profile: str | Profile | Mapping[str, Any] | None = None, **options: Unpack[AgentOptions]
+) -> Agent:
+    """Make an agent.
+
+    `profile` is a stored profile's id, `"provider/model"`, or a profile that only this agent uses
+    and that is never stored. Without one, the agent uses the user's active stored profile.
+    """
+    return Agent(current_host(), profile, **options)
+
+
+def run_sync(awaitable: Awaitable[_T]) -> _T:
+    """Block until an awaitable is done, also inside a running loop, and return its result."""
+    return block_on(current_host(), awaitable)

@@ -1,0 +1,1 @@
+"""CPython: aiohttp, a settings file, threads, and the embedded model."""

@@ -1,0 +1,62 @@
+"""The native host."""
+
+import asyncio
+import concurrent.futures
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+from clientagent.errors import InputError
+from clientagent.hosts.native import threads
+from clientagent.hosts.native.files import FileStore
+from clientagent.hosts.native.transport import HttpTransport
+from clientagent.ports import StorageType, Store, Timer, Transport
+
+T = TypeVar("T")
+
+
+class NativeHost:
+    in_page = False
+
+    @property
+    def environ(self) -> Mapping[str, str]:
+        return os.environ
+
+    def transport(self) -> Transport:
+        return HttpTransport()
+
+    def default_storage_key(self) -> str:
+        return "clientagentjs"
+
+    def default_storage_type(self, key: str) -> StorageType:
+        return "local"
+
+    def store(self, storage_type: StorageType, key: str) -> Store | None:
+        return FileStore(key) if storage_type == "local" else None
+
+    def call_later(self, seconds: float, callback: Callable[[], None]) -> Timer:
+        return asyncio.get_running_loop().call_later(seconds, callback)
+
+    async def offload(self, function: Callable[[], T]) -> T:
+        return await threads.offload(function)
+
+    def background_loop(self) -> asyncio.AbstractEventLoop:
+        return threads.background_loop()
+
+    def wait(self, future: concurrent.futures.Future[T]) -> T:
+        return threads.wait(future)
+
+    async def read_text(self, location: str) -> str:
+        try:
+            return Path(location).expanduser().read_text(encoding="utf-8-sig")
+        except OSError as error:
+            raise InputError(f"Can't read {location}: {error.strerror}.") from None
+        except UnicodeDecodeError:
+            raise InputError(f"{location} is not UTF-8 text. Save it as UTF-8.") from None
+
+    async def serve_model(self, model: str) -> tuple[str, str]:
+        from clientagent.hosts.native.local import serve
+
+        served = await threads.offload(lambda: serve(model))
+        return served.base_url, served.api_key

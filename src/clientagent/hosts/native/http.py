@@ -1,0 +1,173 @@
+"""One HTTP request on aiohttp: its route, its trust, its redirects and its failures."""
+
+import ipaddress
+import os
+import ssl
+import sys
+import urllib.request
+from functools import lru_cache
+
+import aiohttp
+from yarl import URL
+
+from clientagent import urls
+from clientagent.errors import CutOffError, NetworkError
+from clientagent.hosts.native import pools
+from clientagent.ports import Receiver, Request
+
+_MAX_REDIRECTS = 5
+_MAX_ROUTES = 64
+
+
+class Client:
+    def __init__(self, proxy: str | None, ca_file: str | None) -> None:
+        self._proxy = proxy
+        self._ca_file = ca_file
+        self._routes: dict[str, tuple[URL, str | None, ssl.SSLContext | bool]] = {}
+
+    async def send(self, request: Request, receiver: Receiver) -> None:
+        pool = pools.pool_for(self)
+        pool.busy += 1
+        try:
+            response = await self._open(pool.session, request)
+            try:
+                receiver.start(response.status, response.headers)
+                await _read(response.content, receiver, request)
+            finally:
+                # This keeps the connection only if the body was read to its end.
+                response.release()
+        finally:
+            pool.busy -= 1
+
+    async def close(self) -> None:
+        await pools.release(self)
+
+    async def _open(
+        self, session: aiohttp.ClientSession, request: Request
+    ) -> aiohttp.ClientResponse:
+        proxy = None
+        try:
+            url, proxy, trust = self._routes.get(request.url) or self._route(request.url)
+            for redirects_left in reversed(range(_MAX_REDIRECTS + 1)):
+                response = await session.request(
+                    request.method,
+                    url,
+                    data=request.body and _Body(request.body),
+                    headers=request.headers,
+                    proxy=proxy,
+                    ssl=trust,
+                    allow_redirects=False,
+                )
+                if response.status not in (307, 308) or not redirects_left:
+                    break
+                url = url.join(URL(response.headers.get("location", "")))
+                if urls.origin(str(url)) != urls.origin(request.url):
+                    break
+                response.release()
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            failure = _failure(error, urls.origin(request.url), proxy)
+        else:
+            return response
+        # Raised out here, since aiohttp's error holds the request's headers and so the key.
+        raise failure
+
+    def _route(self, address: str) -> tuple[URL, str | None, ssl.SSLContext | bool]:
+        url = URL(address)
+        proxy = None
+        if not _is_loopback(url.host or ""):
+            proxy = self._proxy
+            if proxy is None and not urllib.request.proxy_bypass(url.host_port_subcomponent or ""):
+                proxies = urllib.request.getproxies()
+                proxy = proxies.get(url.scheme) or proxies.get("all")
+            if proxy and "://" not in proxy:
+                proxy = f"http://{proxy}"
+            if proxy and not urls.origin(proxy):
+                raise NetworkError(
+                    f"The proxy {urls.public(proxy)} can't be used: it must be an HTTP proxy."
+                )
+        trust: ssl.SSLContext | bool = True
+        if url.scheme == "https":
+            ca_file = self._ca_file or os.environ.get("SSL_CERT_FILE")
+            trust = _trust(ca_file or None, os.environ.get("SSL_CERT_DIR") or None)
+        if len(self._routes) >= _MAX_ROUTES:
+            self._routes.clear()
+        route = self._routes[address] = (url, proxy, trust)
+        return route
+
+
+class _Body(aiohttp.BytesPayload):
+    """Bytes of any size. aiohttp's own class warns about those over a megabyte."""
+
+    def __init__(self, body: bytes) -> None:
+        super().__init__(b"")
+        self._value, self._size = body, len(body)
+
+
+async def _read(content: aiohttp.StreamReader, receiver: Receiver, request: Request) -> None:
+    while not content.at_eof():
+        try:
+            data = await content.readany()
+        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError):
+            break
+        if data and (pause := receiver.feed(data)) is not None:
+            await pause
+    else:
+        return
+    # aiohttp raises ahead of the bytes that it still holds, and has no public way to them.
+    if (rest := b"".join(content._buffer)) and (pause := receiver.feed(rest)) is not None:
+        await pause
+    raise CutOffError(f"The connection to {urls.origin(request.url)} broke in mid-reply.")
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost")
+
+
+@lru_cache(maxsize=8)
+def _trust(ca_file: str | None, ca_folder: str | None) -> ssl.SSLContext:
+    try:
+        context = ssl.create_default_context(cafile=ca_file, capath=ca_folder)
+    except OSError as error:
+        raise NetworkError(f"Can't load the certificates in {ca_file}: {error}.") from None
+    if sys.platform == "darwin" and not (ca_file or ca_folder):
+        # python.org's builds for macOS come with no certificates.
+        import certifi
+
+        context.load_verify_locations(certifi.where())
+    return context
+
+
+def _failure(error: Exception, origin: str, proxy: str | None) -> NetworkError:
+    """The error for a request that got no response."""
+    via = f" through the proxy {urls.origin(proxy)}" if proxy else ""
+    match error:
+        case aiohttp.ClientConnectorCertificateError():
+            reason = getattr(error.certificate_error, "verify_message", "it is not valid")
+            return NetworkError(
+                f"The TLS certificate of {origin} is not trusted: {reason}. If your network has "
+                "a certificate authority of its own, name its file in SSL_CERT_FILE."
+            )
+        case aiohttp.ClientSSLError():
+            return NetworkError(f"TLS with {origin} failed. Does it speak http:// instead?")
+        case aiohttp.ClientHttpProxyError():
+            return NetworkError(f"Can't reach {origin}{via}, which answered {error.status}.")
+        case aiohttp.ClientConnectorDNSError():
+            cause = "the name was not found"
+        case aiohttp.ClientConnectorError():
+            cause = os.strerror(error.errno) if error.errno else "no address answered"
+        case aiohttp.ConnectionTimeoutError():
+            cause = "connecting timed out"
+        case aiohttp.ClientConnectionError() | OSError():
+            # As a rule, a kept connection that the server had already closed.
+            cause = "the connection closed before any answer"
+        case aiohttp.ClientResponseError():
+            return NetworkError(f"{origin} did not answer in HTTP. Check the address.")
+        case _:
+            return NetworkError(f"Can't send a request to {origin}{via}: the address is not valid.")
+    return NetworkError(
+        f"Can't reach {origin}{via}: {cause}. Check the address, and that the server is running.",
+        retryable=True,
+    )
