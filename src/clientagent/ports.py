@@ -5,13 +5,14 @@ import concurrent.futures
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Literal, Protocol, TypeAlias, TypeVar
+from typing import Any, Literal, Protocol, TypeAlias, TypeVar
 
 from clientagent import urls
 from clientagent.messages import Json
 
 T = TypeVar("T")
 StorageType: TypeAlias = Literal["memory", "session", "local"]
+PanelKind: TypeAlias = Literal["config", "mcp"]
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -105,6 +106,11 @@ class Host(Protocol):
 
     async def read_text(self, location: str) -> str:
         """The text at a path, or in a page at a URL."""
+
+    def open_panel(
+        self, kind: PanelKind, agent: Any, dialog_class: str | None, strings: Mapping[str, Any]
+    ) -> Any:
+        """Show the agent's settings in the view that fits, and return that view."""
 
     async def serve_model(self, model: str) -> tuple[str, str]:
         """Start the embedded model if need be, and return its base URL and key."""

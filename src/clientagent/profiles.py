@@ -21,6 +21,10 @@ _READERS: dict[str, entries.Reader] = {
     "enabled_mcp_servers": lambda name, value: tuple(
         server.strip() for server in entries.texts(name, value) if server.strip()
     ),
+    "mcp_tools": lambda name, value: {
+        server: entries.texts(name, tools)
+        for server, tools in entries.json_object(name, value).items()
+    },
     "created_at": entries.line,
     "updated_at": entries.line,
     "headers": entries.headers,
@@ -33,6 +37,7 @@ _READERS: dict[str, entries.Reader] = {
 class Profile:
     """Where requests go and how. Only `provider` and `model` are required.
 
+    `mcp_tools` names, for a server's id, the only tools of that server that the model sees.
     `unknown` holds the fields of a stored entry that this version does not know.
     """
 
@@ -47,6 +52,7 @@ class Profile:
     temperature: float | None = None
     max_tokens: int | None = None
     enabled_mcp_servers: Sequence[str] = ()
+    mcp_tools: Mapping[str, Sequence[str]] = field(default_factory=dict)
     created_at: str = ""
     updated_at: str = ""
     headers: Mapping[str, str] = field(default_factory=dict)
@@ -85,7 +91,11 @@ class Profile:
             "createdAt": self.created_at,
             "updatedAt": self.updated_at,
         }
-        ours = {"headers": dict(self.headers), "extraBody": dict(self.extra_body)}
+        ours = {
+            "headers": dict(self.headers),
+            "extraBody": dict(self.extra_body),
+            "mcpTools": {server: list(tools) for server, tools in self.mcp_tools.items()},
+        }
         return entry | {name: value for name, value in ours.items() if value} | dict(self.unknown)
 
     def without_secrets(self) -> "Profile":

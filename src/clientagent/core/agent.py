@@ -3,13 +3,15 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Self, TypedDict, Unpack
+from typing import Any, Self, Unpack
 
 from clientagent.core.asker import Asker
 from clientagent.core.blocking import block_on
 from clientagent.core.conversation import Conversation
 from clientagent.core.exchange import Link
 from clientagent.core.listeners import Emitter, Listener
+from clientagent.core.mcp_access import McpAccess, McpOptions
+from clientagent.core.panel_access import PanelAccess, PanelOptions
 from clientagent.core.session import Session
 from clientagent.core.settings import Settings
 from clientagent.core.toolbox import Toolbox
@@ -21,7 +23,7 @@ from clientagent.providers.endpoint import Endpoint
 from clientagent.providers.presets import PRESETS
 
 
-class AgentOptions(TypedDict, total=False):
+class AgentOptions(PanelOptions, McpOptions, total=False):
     """What `create_agent` takes beside the profile."""
 
     instructions: str | None
@@ -44,7 +46,7 @@ class AgentOptions(TypedDict, total=False):
     """Sends the requests in place of the host's own transport."""
 
 
-class Agent(Settings, Toolbox, Asker):
+class Agent(McpAccess, PanelAccess, Toolbox, Asker):
     """Asks a model on the user's behalf. Make one with `create_agent`."""
 
     def __init__(
@@ -60,12 +62,14 @@ class Agent(Settings, Toolbox, Asker):
             self, host, events, options.get("storage_type"), options.get("storage_key")
         )
         Toolbox.__init__(self, host)
+        PanelAccess.__init__(self, host, options)
         max_retries, timeout = options.get("max_retries", 2), options.get("timeout", 600)
         if not isinstance(max_retries, int) or max_retries < 0:
             raise InputError(f"max_retries must be 0 or more, not {max_retries!r}.")
         if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):
             raise InputError(f"timeout must be a positive number or None, not {timeout!r}.")
         self._link = Link(host, options.get("transport") or host.transport(), max_retries, timeout)
+        self._set_up_mcp(self._link, options)
         self._max_rounds = positive("max_rounds", options.get("max_rounds", 16))
         self._instructions = options.get("instructions") or ""
         self._agents_md = os.fspath(options.get("agents_md") or "")
@@ -80,6 +84,7 @@ class Agent(Settings, Toolbox, Asker):
 
     async def aclose(self) -> None:
         """Close idle connections now. An agent that is never closed leaks nothing either."""
+        await self._close_mcp()
         await self._link.transport.close()
 
     def close(self) -> None:

@@ -115,6 +115,8 @@ class Turn:
         earlier = conversation.messages if conversation else ()
         messages = [*earlier, asked]
         tools = agent._tools
+        if endpoint.profile.enabled_mcp_servers:
+            tools = await agent._with_mcp_tools(tools, endpoint.profile)
         query = Query(
             await self._system(endpoint),
             messages,

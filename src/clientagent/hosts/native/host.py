@@ -5,13 +5,13 @@ import concurrent.futures
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from clientagent.errors import InputError
 from clientagent.hosts.native import threads
 from clientagent.hosts.native.files import FileStore
 from clientagent.hosts.native.transport import HttpTransport
-from clientagent.ports import StorageType, Store, Timer, Transport
+from clientagent.ports import PanelKind, StorageType, Store, Timer, Transport
 
 T = TypeVar("T")
 
@@ -54,6 +54,11 @@ class NativeHost:
             raise InputError(f"Can't read {location}: {error.strerror}.") from None
         except UnicodeDecodeError:
             raise InputError(f"{location} is not UTF-8 text. Save it as UTF-8.") from None
+
+    def open_panel(
+        self, kind: PanelKind, agent: Any, dialog_class: str | None, strings: Mapping[str, Any]
+    ) -> Any:
+        raise InputError("The settings panels need a page. Here, use `clientagent profiles`.")
 
     async def serve_model(self, model: str) -> tuple[str, str]:
         from clientagent.hosts.native.local import serve
