@@ -1,0 +1,57 @@
+"""Telling the user things. Whatever a model, server or file said reaches a terminal as text."""
+
+import re
+import sys
+
+import click
+
+from clientagent.errors import AgentError, BadKeyError, NoProfileError, UnknownModelError
+
+# Control characters but for tab and line feed, and the marks that reorder what is shown.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+_REMEDIES: dict[type[AgentError], str] = {
+    NoProfileError: "Run `clientagent config` to set up a profile, or name a model for one call: "
+    "-p ollama/llama3.2, -p local/smollm2.",
+    BadKeyError: "To give a stored profile another key: clientagent profiles set ID --key",
+    UnknownModelError: "`clientagent models` lists the provider's models.",
+}
+
+
+def safe(text: str) -> str:
+    """The text with each character that a terminal would obey written out, as in `\\x1b`."""
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def safe_line(text: str) -> str:
+    """`safe`, and on one line, so that it can't pass for another row or message."""
+    return safe(text).replace("\n", "\\n").replace("\t", "\\t")
+
+
+def interactive() -> bool:
+    """Whether there is a person to ask."""
+    return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def note(text: str) -> None:
+    """Say something that is no part of the result."""
+    click.secho(safe(text), err=True, dim=True)
+
+
+def print_error(error: Exception) -> None:
+    """Say what went wrong and what to do about it."""
+    click.echo(click.style("Error: ", fg="red", bold=True) + safe(str(error)), err=True)
+    for kind, remedy in _REMEDIES.items():
+        if isinstance(error, kind):
+            click.echo(remedy, err=True)
+
+
+def print_table(rows: list[tuple[str, ...]]) -> None:
+    """Print rows in columns, or in a pipe with tabs between the cells."""
+    cells = [[safe_line(cell) for cell in row] for row in rows]
+    if not sys.stdout.isatty():
+        click.echo("".join("\t".join(row) + "\n" for row in cells), nl=False)
+        return
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
