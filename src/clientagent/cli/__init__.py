@@ -57,7 +57,7 @@ def _group() -> None:
 
 def main() -> None:
     """Run the command line, and exit."""
-    # A reply may hold any character, whatever the locale, and a pipe gets its line ends as they are.
+    # A reply may hold any character, whatever the locale, and a pipe gets its exact line ends.
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
         sys.stdout.reconfigure(encoding="utf-8", errors="replace", newline="")
     elif isinstance(sys.stdout, io.TextIOWrapper):

@@ -1,0 +1,54 @@
+"""Reading the text that the user hands the command, in a file or a pipe."""
+
+import io
+import sys
+from collections.abc import Iterator
+from typing import BinaryIO
+
+import click
+
+from clientagent.errors import InputError, LimitError
+
+MAX_INPUT_BYTES = 32 * 2**20
+
+
+def _decode(content: bytes, name: str) -> str:
+    """UTF-8 text without its BOM, and with plain line feeds."""
+    if len(content) > MAX_INPUT_BYTES:
+        raise LimitError(f"{name} is larger than the limit of {MAX_INPUT_BYTES >> 20} MiB.")
+    try:
+        if b"\0" not in content:
+            return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
+    except UnicodeDecodeError:
+        pass
+    raise InputError(
+        f"{name} is not UTF-8 text. Convert text to UTF-8, and attach any other file with -a."
+    )
+
+
+def read_text(file: BinaryIO, name: str) -> str:
+    """All of a file as text."""
+    return _decode(file.read(MAX_INPUT_BYTES + 1), name)
+
+
+def piped_text() -> str:
+    """What is piped in, or nothing if the input is a terminal or closed."""
+    if sys.stdin is None or sys.stdin.isatty():
+        return ""
+    return read_text(sys.stdin.buffer, "The piped input")
+
+
+def piped_lines() -> Iterator[str]:
+    """Each line that is piped in, as soon as it is there."""
+    while sys.stdin is not None and (line := sys.stdin.buffer.readline(MAX_INPUT_BYTES + 1)):
+        yield _decode(line, "The piped input")
+
+
+def read_secret(label: str) -> str:
+    """A secret, typed unseen or piped in as one line. An argument would be seen by others."""
+    if sys.stdin is not None and sys.stdin.isatty():
+        typed: str = click.prompt(label, hide_input=True, err=True)
+        return typed
+    if not (line := next(piped_lines(), "").strip()):
+        raise InputError(f"{label}: nothing was piped in. Pipe it in, or type it on a terminal.")
+    return line

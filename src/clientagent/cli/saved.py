@@ -1,0 +1,80 @@
+"""Files that only their owner can read: exports with secrets, and saved chats."""
+
+import json
+import os
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from clientagent import Agent, AgentError, Session, StorageError
+from clientagent.hosts.native.files import FileStore
+from clientagent.wire.jsontext import loads
+
+
+def write_private(path: Path, text: str) -> None:
+    """Put a file in place in one step, with mode 0600 from its first byte."""
+    try:
+        handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".new")
+        try:
+            with open(handle, "w", encoding="utf-8") as file:
+                file.write(text)
+                file.flush()
+                os.fsync(handle)
+            os.replace(draft, path)
+        except BaseException:
+            with suppress(OSError):
+                os.unlink(draft)
+            raise
+    except OSError as error:
+        raise StorageError(f"Can't save {path}: {error.strerror}.") from None
+
+
+class SavedChat:
+    """One chat on disk, with the profile that it talks to.
+
+    Each save makes a new file and then removes the one that it continues. So nothing is ever
+    overwritten, and two terminals that continue one chat end with a chat each.
+    """
+
+    def __init__(self) -> None:
+        self._folder = FileStore("chats").path.with_suffix("")
+        self._last: tuple[Path, bytes] | None = None
+
+    def load_newest(self) -> tuple[str, str | None]:
+        """Go on from the chat that was saved last, and return its profile and model."""
+        path = max(self._folder.glob("[0-9]*.json"), default=None)
+        if path is None:
+            raise StorageError("There is no saved chat. Start one with `clientagent chat`.")
+        self._last = (path, path.read_bytes())
+        try:
+            saved = loads(self._last[1])
+            self._session = json.dumps(saved["session"])
+            return str(saved["profile"]), saved["model"]
+        except (ValueError, LookupError, TypeError, AgentError):
+            raise self._unreadable("It is not the JSON of a chat.") from None
+
+    def resume(self, agent: Agent) -> Session:
+        """The session that `load_newest` found."""
+        try:
+            return agent.create_session(self._session)
+        except AgentError as error:
+            raise self._unreadable(str(error)) from None
+
+    def save(self, session: Session, profile: str, model: str | None) -> None:
+        """Keep the chat as it is now."""
+        self._folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+        path = self._folder / f"{time.time_ns()}-{os.getpid()}.json"
+        text = json.dumps({"profile": profile, "model": model, "session": loads(session.to_json())})
+        write_private(path, text)
+        last, self._last = self._last, (path, text.encode())
+        with suppress(OSError):
+            if last is not None and last[0] != path and last[0].read_bytes() == last[1]:
+                last[0].unlink()
+
+    def _unreadable(self, why: str) -> StorageError:
+        assert self._last is not None
+        return StorageError(
+            f"Can't continue {self._last[0]}. {why} Mend it or move it away, or start a new chat."
+        )
