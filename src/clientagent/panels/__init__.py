@@ -1,0 +1,1 @@
+"""The settings panels: a form model that knows no view, and the views that draw it."""

@@ -1,0 +1,249 @@
+"""Editing one profile. Its secrets stay only while it leads where it did."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from clientagent import entries, urls
+from clientagent.errors import SettingsError
+from clientagent.panels.form import MASK, Form, SecretRows, unused
+from clientagent.panels.panel import Panel
+from clientagent.panels.screens import ON, Field, Group, Item, Link, Option, Screen
+from clientagent.profiles import Profile
+from clientagent.providers import WIRES
+from clientagent.providers.endpoint import destination, with_wire
+from clientagent.providers.presets import PRESETS, Preset, preset_for
+
+OTHER = "openai-compatible"
+
+_PLAIN = (
+    "name",
+    "provider",
+    "provider_type",
+    "model",
+    "system_prompt",
+    "temperature",
+    "max_tokens",
+)
+# The field that the user must change, for each of the doctor's causes.
+_CULPRITS = {"bad_key": "api_key", "unknown_model": "model", "not_an_api": "base_url"}
+
+
+class ProfileForm(Form):
+    def __init__(self, panel: Panel, stored: Profile | None = None) -> None:
+        super().__init__(panel)
+        self.models: Sequence[Option] = ()
+        self.start_from(stored or Profile(provider="openai", model="-"))
+        if stored is None:
+            self.initial["model"] = ""
+
+    def start_from(self, stored: Profile) -> None:
+        """Forget what was typed. A profile with no id is saved as a new one."""
+        self.stored = stored
+        self.typed.clear()
+        values = {name: getattr(stored, name) for name in _PLAIN}
+        self.initial = {name: entries.text(name, value) for name, value in values.items()}
+        self.initial["base_url"] = urls.public(stored.base_url or "")
+        self.initial["key_place"] = (
+            "variable"
+            if stored.api_key_env
+            else "keychain"
+            if stored.api_key_in_keychain
+            else "file"
+        )
+        self.initial |= {f"server:{id}": ON for id in stored.enabled_mcp_servers}
+        self._headers = SecretRows(self, "headers", stored.headers)
+
+    # What the fields add up to
+
+    @property
+    def preset(self) -> Preset:
+        return preset_for(self.get("provider"))
+
+    @property
+    def _place(self) -> Profile:
+        return Profile(provider=self.get("provider"), model="-", base_url=self.get("base_url"))
+
+    @property
+    def _kept(self) -> Profile:
+        """The stored profile, or one with no secrets if the form now leads elsewhere."""
+        return self.stored if destination(self._place) == destination(self.stored) else self._place
+
+    def profile(self, *, model: str | None = None) -> Profile:
+        kept, place = self._kept, self.get("key_place")
+        if self._place.base_url:
+            entries.check_url("base_url", self._place.base_url)
+        elif self._needs_address:
+            raise SettingsError(self.say("address_needed"), "base_url")
+        fields = {name: self.get(name) for name in (*_PLAIN, "base_url", "api_key")}
+        typed = Profile.of(fields | {"model": model or fields["model"]}).with_secrets_of(kept)
+        switches = self.initial | self.typed
+        servers = [name[7:] for name in switches if name.startswith("server:") and switches[name]]
+        variable = self.typed.get("api_key_env", kept.api_key_env) if place == "variable" else ""
+        if place == "variable":
+            entries.required("api_key_env", variable)
+        return with_wire(
+            replace(
+                typed,
+                id=self.stored.id,
+                name=typed.name or self._usual_name,
+                api_key="" if variable else typed.api_key,
+                api_key_env=variable,
+                api_key_in_keychain=place == "keychain"
+                and bool(typed.api_key or kept.api_key_in_keychain),
+                headers=self._headers.read(kept.headers),
+                enabled_mcp_servers=servers,
+                mcp_tools=self.stored.mcp_tools,
+            )
+        )
+
+    @property
+    def _needs_address(self) -> bool:
+        return not self.preset.embedded and (
+            not self.preset.base_url or "{" in self.preset.base_url
+        )
+
+    @property
+    def _usual_name(self) -> str:
+        name = self.preset.label
+        if self.get("provider") == OTHER:
+            name = destination(self._place).partition("://")[2] or self.say("new_profile")
+        others = [p.name for p in self.agent.list_profiles() if p.id != self.stored.id]
+        return unused(name, " ", others)
+
+    # Fields
+
+    def connection_fields(self) -> list[Item]:
+        """Where requests go, and with which key."""
+        labels = {
+            name: preset.label
+            for name, preset in PRESETS.items()
+            if not (preset.embedded and self.panel.in_page)
+        }
+        labels[OTHER] = self.say("other_provider")
+        labels.setdefault(self.initial["provider"], self.initial["provider"])
+        options = [Option(*pair) for pair in labels.items()]
+        items: list[Item] = [self.field("provider", "select", self.set_provider, options=options)]
+        if self._shows_address:
+            items.append(self._address_field())
+        if self.preset.embedded:
+            return items
+        if self.get("key_place") == "variable":
+            variable = self.typed.get("api_key_env", self._kept.api_key_env)
+            usual = self.preset.key_variable
+            items.append(self.field("api_key_env", value=variable, placeholder=usual))
+        else:
+            items.append(self._key_field())
+        if not self.panel.in_page:
+            places = [
+                Option(key, self.say(f"in_{key}")) for key in ("file", "variable", "keychain")
+            ]
+            items.append(self.field("key_place", "select", options=places))
+        return items
+
+    @property
+    def _shows_address(self) -> bool:
+        """An address of the user's own is never hidden in the fold."""
+        own = self.initial["base_url"] and self.get("provider") == self.initial["provider"]
+        return bool(own) or self._needs_address or self.preset.base_url.startswith("http:")
+
+    def _address_field(self) -> Field:
+        hidden = urls.public(url := self._kept.base_url or "") != url and self._kept is self.stored
+        return self.field(
+            "base_url",
+            placeholder=self.preset.base_url or "https://example.com/v1",
+            hint=self.say("address_hidden") if hidden else "",
+        )
+
+    def _key_field(self) -> Field:
+        preset, kept = self.preset, self._kept
+        link = None
+        if preset.key_page:
+            link = Link(self.say("get_key", provider=preset.label), preset.key_page)
+        field = self.field("api_key", "secret", self.set_key, link=link)
+        if field.filled:
+            return field
+        if kept.api_key or kept.api_key_in_keychain:
+            forget = self.button("forget_key", self._forget_key)
+            return replace(field, placeholder=MASK, hint=self.say("key_kept"), action=forget)
+        if self.stored.api_key or self.stored.api_key_in_keychain:
+            return replace(field, hint=self.say("key_dropped"))
+        if preset.key_variable and not self.panel.in_page and not self.get("base_url"):
+            return replace(field, hint=self.say("key_from", variable=preset.key_variable))
+        return field
+
+    def set_provider(self, provider: str) -> None:
+        if provider != self.get("provider"):
+            self.models = ()
+            for name in ("base_url", "provider_type", "model"):
+                self.typed[name] = (
+                    self.initial[name] if provider == self.initial["provider"] else ""
+                )
+        self.typed["provider"] = provider
+
+    def set_key(self, key: str) -> None:
+        self.typed["api_key"] = key
+
+    def _forget_key(self) -> None:
+        self.stored = replace(self.stored, api_key="", api_key_in_keychain=False)
+
+    # The page
+
+    def editor(self) -> Screen:
+        wires = [Option("", self.say("usual_wire")), *(Option(wire, wire) for wire in WIRES)]
+        advanced: list[Item] = [
+            self.field("system_prompt", "lines"),
+            Group("limits", "", [self.field("temperature"), self.field("max_tokens")], "row"),
+            *([] if self._shows_address else [self._address_field()]),
+            self.field("provider_type", "select", options=wires),
+            *([] if self.stored.id else [self.field("id")]),
+            self._headers.group(self._kept.headers),
+        ]
+        browse = self.button("list_models", self.list_models)
+        items = [
+            self.field("name", placeholder=self._usual_name),
+            *self.connection_fields(),
+            self.field("model", "combo", options=self.models, action=browse),
+        ]
+        servers = dict.fromkeys(self.stored.enabled_mcp_servers, "")
+        servers |= {server.id: server.name for server in self.agent.list_mcp_servers()}
+        switches = [
+            self.field(f"server:{id}", "switch", label=name or id) for id, name in servers.items()
+        ]
+        if switches:
+            items.append(Group("servers", self.say("mcp_servers"), switches))
+        items.append(Group("advanced", self.say("advanced"), advanced, "fold"))
+        controls = [
+            self.leads_to("cancel", None),
+            self.button("test", self.test),
+            self.button("save", self._save, "primary"),
+        ]
+        title = self.say("edit_profile" if self.stored.id else "new_profile")
+        return Screen("profile", title, items, controls)
+
+    async def list_models(self) -> None:
+        profile = self.profile(model="-")
+        self.panel.tell(self.say("listing"))
+        models = await self.agent.list_models(profile)
+        self.models = [Option(m.id, m.name if m.name != m.id else "") for m in models]
+        self.panel.tell(self.say("models_found", count=len(models)))
+
+    async def test(self) -> Profile:
+        """The profile as it was tested, or an error that says what is wrong with it."""
+        profile = self.profile()
+        self.panel.tell(self.say("testing", model=profile.model))
+        named = replace(profile, id=profile.id or profile.name)
+        diagnosis = await self.agent.check(named)
+        if not diagnosis.ok:
+            raise SettingsError(str(diagnosis), _CULPRITS.get(diagnosis.cause or ""))
+        self.panel.tell(self.say("works", model=profile.model))
+        return profile
+
+    def store(self, profile: Profile) -> Profile:
+        taken = [other.id for other in self.agent.list_profiles()]
+        return self.agent.save_profile(profile.id or self.new_id(profile.name, taken), profile)
+
+    def _save(self) -> None:
+        saved = self.store(self.profile())
+        if not self.agent.is_ready():
+            self.agent.set_active_profile(saved.id)
+        self.panel.go(None, self.say("saved", name=saved.name))
