@@ -19,6 +19,9 @@ AgentError
 │   └── BadReplyError       check that the address is this kind of API
 ├── LimitError              send or ask for less than a stated limit
 ├── ToolError               fix the tool's name or input
+├── McpError                check the MCP server that it names
+│   └── McpLoginError       sign in to that server
+├── SignInError             sign in again
 ├── MaxRoundsError          raise `max_rounds`, or mend the tools
 └── LocalModelError         install the extra, or name another model
 """
@@ -121,6 +124,26 @@ class LimitError(AgentError):
 
 class ToolError(AgentError):
     """A tool is unknown, or its input does not fit its schema."""
+
+
+class McpError(AgentError):
+    """An MCP server can't be used, or answered with an error.
+
+    `server` is its id, `status` any HTTP status, and `code` and `data` those of a JSON-RPC error.
+    """
+
+    server: str = ""
+    status: int | None = None
+    code: int | None = None
+    data: object = None
+
+
+class McpLoginError(McpError):
+    """An MCP server wants the user to sign in, or the sign-in failed."""
+
+
+class SignInError(AgentError):
+    """The user did not come back from a sign-in page with a code."""
 
 
 class MaxRoundsError(AgentError):

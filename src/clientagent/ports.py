@@ -9,10 +9,14 @@ from typing import Any, Literal, Protocol, TypeAlias, TypeVar
 
 from clientagent import urls
 from clientagent.messages import Json
+from clientagent.servers import McpServer
 
 T = TypeVar("T")
 StorageType: TypeAlias = Literal["memory", "session", "local"]
 PanelKind: TypeAlias = Literal["config", "mcp"]
+
+# How the `state` of our sign-ins begins, so that a page can tell when one has come back to it.
+STATE_PREFIX = "clientagent."
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -52,7 +56,7 @@ class Transport(Protocol):
 
 
 class Store(Protocol):
-    """Holds one settings document: `profiles`, `activeProfile` and `mcpServers`.
+    """Holds one settings document: `profiles`, `activeProfile`, `mcpServers` and `mcpTokens`.
 
     Entries are raw JSON, so that the unreadable ones survive. Failures are `StorageError`.
     """
@@ -69,6 +73,35 @@ class Store(Protocol):
 
 class Timer(Protocol):
     def cancel(self) -> None: ...
+
+
+class Process(Protocol):
+    """A running command. Any thread may use it, and nothing here blocks."""
+
+    stderr: bytes
+    """The end of what it has written there."""
+    ended: concurrent.futures.Future[int]
+    """Its exit status, once it and its own children are gone."""
+
+    def write(self, data: bytes) -> None:
+        """Send this to its standard input."""
+
+    def stop(self) -> None:
+        """Close its input, and end it soon if it does not end by itself."""
+
+
+class Redirect(Protocol):
+    """The way back from a sign-in page. Failures are `SignInError`."""
+
+    uri: str
+
+    async def follow(
+        self, url: str, is_ours: Callable[[Mapping[str, str]], bool]
+    ) -> Mapping[str, str]:
+        """Show the user a page, and return the first query that comes back and `is_ours`."""
+
+    def close(self) -> None:
+        """Stop waiting."""
 
 
 class Host(Protocol):
@@ -100,6 +133,15 @@ class Host(Protocol):
 
     def background_loop(self) -> asyncio.AbstractEventLoop:
         """A loop that goes on running while the calling code is in `wait`."""
+
+    def listening_loop(self) -> asyncio.AbstractEventLoop:
+        """A loop for streams that outlast a call. No code of the app's can block it."""
+
+    def spawn(self, server: McpServer, feed: Callable[[bytes], None]) -> Process:
+        """Run a server's command, or raise `OSError`. Any thread may `feed` its output."""
+
+    def open_redirect(self, open_url: Callable[[str], object] | None, uri: str | None) -> Redirect:
+        """Get ready for a sign-in. The arguments take the place of the host's own choices."""
 
     def wait(self, future: concurrent.futures.Future[T]) -> T:
         """Block until the future has a result."""

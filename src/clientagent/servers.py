@@ -1,5 +1,6 @@
 """An MCP server's entry in the settings: an address, or a command to run."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -7,6 +8,9 @@ from typing import Any
 from clientagent import entries, urls
 from clientagent.errors import SettingsError
 from clientagent.messages import Json
+
+# `${NAME}`, `${env:NAME}` and `${NAME:-default}`, as editors' files have them.
+VARIABLE = re.compile(r"\$\{(?:env:)?([A-Za-z_]\w*)(?::-([^${}]*))?\}", re.ASCII)
 
 _READERS: dict[str, entries.Reader] = {
     "id": entries.line,
@@ -17,6 +21,11 @@ _READERS: dict[str, entries.Reader] = {
     "command": entries.line,
     "args": entries.texts,
     "env": entries.variables,
+    "cwd": entries.line,
+    "client_id": entries.line,
+    "client_secret": entries.line,
+    "scope": entries.line,
+    "approved_env": entries.texts,
     "enabled": entries.switch,
     "created_at": entries.line,
     "updated_at": entries.line,
@@ -26,7 +35,11 @@ _READERS: dict[str, entries.Reader] = {
 
 @dataclass(frozen=True, slots=True, kw_only=True, repr=False)
 class McpServer:
-    """An MCP server: `url` and `headers`, or `command`, `args` and `env`."""
+    """An MCP server: `url` and `headers`, or `command`, `args`, `env` and `cwd`.
+
+    `client_id`, `client_secret` and `scope` are for a sign-in that the user has registered.
+    `approved_env` is kept by the agent: the environment variables that this server may be given.
+    """
 
     id: str = ""
     name: str = ""
@@ -36,6 +49,11 @@ class McpServer:
     command: str = ""
     args: Sequence[str] = ()
     env: Mapping[str, str] = field(default_factory=dict)
+    cwd: str = ""
+    client_id: str = ""
+    client_secret: str = ""
+    scope: str = ""
+    approved_env: Sequence[str] = ()
     enabled: bool = True
     created_at: str = ""
     updated_at: str = ""
@@ -58,6 +76,18 @@ class McpServer:
         """A server from a mapping whose names are in snake_case or camelCase."""
         return data if isinstance(data, McpServer) else cls(**entries.arguments(data, _READERS))
 
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """The environment variables that the entry names."""
+        texts = [self.url, self.command, self.cwd, self.client_id, self.client_secret]
+        texts += [*self.args, *self.headers.values(), *self.env.values()]
+        return tuple(sorted({found[1] for text in texts for found in VARIABLE.finditer(text)}))
+
+    @property
+    def unapproved_env(self) -> tuple[str, ...]:
+        """The variables that are not read until the user has approved them."""
+        return tuple(name for name in self.variables if name not in self.approved_env)
+
     def to_json(self) -> Json:
         """The stored form, secrets included."""
         where: Json = (
@@ -65,11 +95,19 @@ class McpServer:
             if self.command
             else {"url": self.url, "headers": dict(self.headers)}
         )
+        ours = {
+            "cwd": self.cwd,
+            "clientId": self.client_id,
+            "clientSecret": self.client_secret,
+            "scope": self.scope,
+            "approvedEnv": list(self.approved_env),
+        }
         return {
             "id": self.id,
             "name": self.name,
             "transport": self.transport,
             **where,
+            **{name: value for name, value in ours.items() if value},
             "enabled": self.enabled,
             "createdAt": self.created_at,
             "updatedAt": self.updated_at,
@@ -78,7 +116,8 @@ class McpServer:
 
     def without_secrets(self) -> "McpServer":
         """A copy with only the fields known to be harmless. Any argument may be a token."""
-        return replace(self, url=urls.public(self.url), headers={}, args=(), env={}, unknown={})
+        emptied: Json = dict.fromkeys(("headers", "args", "env", "cwd", "client_secret", "unknown"))
+        return replace(self, url=urls.public(self.url), approved_env=(), **emptied)
 
     def with_secrets_of(self, other: "McpServer") -> "McpServer":
         """A copy that takes from `other` what `without_secrets` removes and this one lacks."""
@@ -88,5 +127,8 @@ class McpServer:
             headers={**other.headers, **self.headers},
             args=self.args or other.args,
             env={**other.env, **self.env},
+            cwd=self.cwd or other.cwd,
+            client_secret=self.client_secret or other.client_secret,
+            approved_env=self.approved_env or other.approved_env,
             unknown={**other.unknown, **self.unknown},
         )

@@ -17,6 +17,8 @@ from clientagent.servers import McpServer
 from clientagent.wire.jsontext import loads
 
 MAX_IMPORT_BYTES = 16 * 2**20
+# The table of sign-ins, by server id. Each names the `url` that it is for, and none is exported.
+TOKENS = "mcpTokens"
 
 Entry = TypeVar("Entry", Profile, McpServer)
 
@@ -74,7 +76,8 @@ def _same_server(new: McpServer, old: McpServer) -> bool:
     if new.command or old.command:
         # The program of `npx` or `uvx` is an argument, and a variable can load other code.
         same_env = new.env.keys() <= old.env.keys() and (not new.env or new.env == old.env)
-        return new.command == old.command and new.args in ((), old.args) and same_env
+        same_program = new.command == old.command and new.args in ((), old.args)
+        return same_program and same_env and new.cwd in ("", old.cwd)
     return (urls.origin(new.url) or new.url) == (urls.origin(old.url) or old.url)
 
 
@@ -143,24 +146,56 @@ def parse_export(text: str | bytes) -> Json:
 
 def import_into(document: Json, incoming: Json, replacing: bool) -> ImportReport:
     """Change the document. If this raises, the document must be thrown away."""
-    old_servers = SERVERS.entries(document)
     profiles, lost_keys = _import_section(PROFILES, document, incoming, replacing)
-    servers, lost_tokens = _import_section(SERVERS, document, incoming, replacing)
-    disabled = []
-    for id, server in servers.items():
-        old = old_servers.get(id)
-        approved = (
-            old and old.enabled and _same_server(server, old) and server.unknown == old.unknown
-        )
-        if server.command and server.enabled and not approved:
-            SERVERS.put(document, id, replace(server, enabled=False).to_json())
-            disabled.append(id)
+    servers, lost_tokens, disabled = import_servers(document, incoming, replacing)
     # A merge must not quietly send the user's prompts somewhere else.
     if replacing or active_id(document) is None:
         document["activeProfile"] = incoming.get("activeProfile")
     active = document["activeProfile"] = active_id(document)
     lost = (*lost_keys, *lost_tokens)
-    return ImportReport(tuple(profiles), tuple(servers), active, lost, tuple(disabled))
+    return ImportReport(tuple(profiles), servers, active, lost, disabled)
+
+
+def import_servers(
+    document: Json, incoming: Json, replacing: bool
+) -> tuple[tuple[str, ...], tuple[str, ...], tuple[str, ...]]:
+    """The ids of the servers that came in, that lost secrets, and that were turned off."""
+    old_servers = SERVERS.entries(document)
+    servers, lost_tokens = _import_section(SERVERS, document, incoming, replacing)
+    disabled = []
+    for id, server in servers.items():
+        old = old_servers.get(id)
+        if old is not None and not _same_server(server, old):
+            old = None
+        # Only the user approves anything, whatever the import says of itself.
+        server = replace(server, approved_env=old.approved_env if old else ())
+        seen = old is not None and old.enabled and server.unknown == old.unknown
+        if server.command and server.enabled and not seen:
+            server = replace(server, enabled=False)
+            disabled.append(id)
+        SERVERS.put(document, id, server.to_json())
+    lost = dict.fromkeys([*lost_tokens, *prune_tokens(document)])
+    return tuple(servers), tuple(lost), tuple(disabled)
+
+
+def tokens(document: Json) -> Json:
+    """The sign-ins that are for the address which their server has now."""
+    table = document.get(TOKENS)
+    return {
+        id: entry
+        for id, entry in (table.items() if isinstance(table, dict) else ())
+        if isinstance(entry, dict)
+        and (server := SERVERS.get(document, id))
+        and entry.get("url") == server.url
+    }
+
+
+def prune_tokens(document: Json) -> list[str]:
+    """Remove the sign-ins of servers that are gone or have moved, and return their ids."""
+    if not isinstance(table := document.get(TOKENS), dict):
+        return []
+    kept = document[TOKENS] = tokens(document)
+    return [id for id in table if id not in kept]
 
 
 def _import_section(
@@ -193,6 +228,9 @@ def move_into(document: Json, source: Json) -> None:
     _move_section(PROFILES, document, source)
     _move_section(SERVERS, document, source)
     document["activeProfile"] = active_id(source) or active_id(document)
+    if moving := tokens(source):
+        document[TOKENS] = tokens(document) | moving
+    prune_tokens(document)
 
 
 def _move_section(section: Section[Entry], document: Json, source: Json) -> None:

@@ -1,4 +1,4 @@
-"""An agent's settings: profiles, MCP server entries, and where they are kept."""
+"""An agent's settings: its profiles, and where they and its MCP servers are kept."""
 
 import json
 import time
@@ -9,7 +9,7 @@ from typing import Any, get_args
 
 from clientagent import entries
 from clientagent.core import document
-from clientagent.core.document import PROFILES, SERVERS, Entry, ImportReport, Section
+from clientagent.core.document import PROFILES, Entry, ImportReport, Section
 from clientagent.core.listeners import Emitter
 from clientagent.core.memory import MemoryStore
 from clientagent.errors import InputError, NoProfileError, SettingsError, StorageError
@@ -18,7 +18,6 @@ from clientagent.ports import Host, StorageType, Store
 from clientagent.profiles import Profile
 from clientagent.providers.endpoint import with_wire
 from clientagent.providers.presets import PRESETS
-from clientagent.servers import McpServer
 from clientagent.wire.jsontext import mend
 
 
@@ -87,38 +86,6 @@ class Settings:
         with self._store.edit() as stored:
             stored.update(profiles={}, activeProfile=None)
         self._events.emit("profile:cleared")
-
-    # MCP servers
-
-    def save_mcp_server(self, id: str, server: McpServer | Mapping[str, Any]) -> McpServer:
-        """Store a server under an id, in place of any that is there, and return it."""
-        server = McpServer.of(server)
-        if server.url:
-            entries.check_url("url", server.url)
-        saved = self._save(SERVERS, id, server)
-        self._events.emit("mcp:saved", id=saved.id)
-        return saved
-
-    def load_mcp_server(self, id: str) -> McpServer | None:
-        """The stored server of that id."""
-        return SERVERS.get(self._store.load(), entries.line("id", id))
-
-    def list_mcp_servers(self) -> list[McpServer]:
-        """The stored servers, by name."""
-        return self._list(SERVERS)
-
-    get_mcp_server_config = load_mcp_server
-    list_configured_mcp_servers = list_mcp_servers
-
-    def delete_mcp_server(self, id: str) -> bool:
-        """Remove a server, and return whether there was one."""
-        return self._delete(SERVERS, id, "mcp:deleted")
-
-    def clear_mcp_servers(self) -> None:
-        """Remove every server."""
-        with self._store.edit() as stored:
-            stored["mcpServers"] = {}
-        self._events.emit("mcp:cleared")
 
     # All of it
 
@@ -218,6 +185,7 @@ class Settings:
                 unknown={**kept, **entry.unknown},
             )
             section.put(stored, id, entry.to_json())
+            document.prune_tokens(stored)
         return entry
 
     def _list(self, section: Section[Entry]) -> list[Entry]:
@@ -229,6 +197,7 @@ class Settings:
         with self._store.edit() as stored:
             found = id in section.raw(stored)
             section.raw(stored).pop(id, None)
+            document.prune_tokens(stored)
             stored["activeProfile"] = document.active_id(stored)
         if found:
             self._events.emit(event, id=id)

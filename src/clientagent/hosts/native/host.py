@@ -3,7 +3,9 @@
 import asyncio
 import concurrent.futures
 import os
+import threading
 from collections.abc import Callable, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,7 +13,8 @@ from clientagent.errors import InputError
 from clientagent.hosts.native import threads
 from clientagent.hosts.native.files import FileStore
 from clientagent.hosts.native.transport import HttpTransport
-from clientagent.ports import PanelKind, StorageType, Store, Timer, Transport
+from clientagent.ports import PanelKind, Process, Redirect, StorageType, Store, Timer, Transport
+from clientagent.servers import McpServer
 
 T = TypeVar("T")
 
@@ -44,6 +47,19 @@ class NativeHost:
     def background_loop(self) -> asyncio.AbstractEventLoop:
         return threads.background_loop()
 
+    def listening_loop(self) -> asyncio.AbstractEventLoop:
+        return _listening_loop(os.getpid())
+
+    def spawn(self, server: McpServer, feed: Callable[[bytes], None]) -> Process:
+        from clientagent.hosts.native.children import Child
+
+        return Child(server, feed)
+
+    def open_redirect(self, open_url: Callable[[str], object] | None, uri: str | None) -> Redirect:
+        from clientagent.hosts.native.redirect import LoopbackRedirect
+
+        return LoopbackRedirect(open_url, uri)
+
     def wait(self, future: concurrent.futures.Future[T]) -> T:
         return threads.wait(future)
 
@@ -65,3 +81,11 @@ class NativeHost:
 
         served = await threads.offload(lambda: serve(model))
         return served.base_url, served.api_key
+
+
+@cache
+def _listening_loop(pid: int) -> asyncio.AbstractEventLoop:
+    """One for each process, since a fork has no threads."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="clientagent-listener", daemon=True).start()
+    return loop
