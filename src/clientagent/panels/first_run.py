@@ -50,7 +50,7 @@ class FirstRun(ProfileForm):
             else self.leads_to("import", Transfer(self.panel).importing),
             self.leads_to("by_hand", self.editor),
         ]
-        return Screen("welcome", self.say("welcome"), items, controls)
+        return Screen("welcome", self.say("welcome"), items, controls, focus="api_key")
 
     def set_key(self, key: str) -> None:
         super().set_key(key)
@@ -98,7 +98,7 @@ class FirstRun(ProfileForm):
             self.leads_to("back", self.welcome),
             self.button("finish", self._finish, "primary"),
         ]
-        return Screen("model", self.say("choose_model"), [field], controls)
+        return Screen("model", self.say("choose_model"), [field], controls, focus=field.name)
 
     def _choose_local(self) -> Screen:
         options = [
@@ -110,7 +110,7 @@ class FirstRun(ProfileForm):
             self.leads_to("back", self.welcome),
             self.button("finish", self._finish_local, "primary"),
         ]
-        return Screen("local", self.say("choose_model"), [field], controls)
+        return Screen("local", self.say("choose_model"), [field], controls, focus=field.name)
 
     async def _finish_local(self) -> None:
         choice = self.get("local_model")
@@ -131,4 +131,4 @@ class FirstRun(ProfileForm):
             self.leads_to("all_profiles", None),
             self.button("done", self.panel.close, "primary"),
         ]
-        return Screen("ready", self.say("ready"), items, controls)
+        return Screen("ready", self.say("ready"), items, controls, focus="done")

@@ -7,12 +7,14 @@ from functools import partial
 
 from clientagent import entries, urls
 from clientagent.core.document import SERVERS
-from clientagent.errors import SettingsError
-from clientagent.panels.form import Form, SecretRows
+from clientagent.errors import McpLoginError, SettingsError
+from clientagent.panels.form import MASK, Form, SecretRows
 from clientagent.panels.panel import Page, Panel
 from clientagent.panels.screens import ON, Group, Item, Note, Option, Screen
 from clientagent.profiles import Profile
 from clientagent.servers import McpServer
+
+_SIGN_IN: Sequence[str] = ("client_id", "client_secret", "scope")
 
 
 class ServerList(Form):
@@ -35,39 +37,50 @@ class ServerList(Form):
             self.leads_to(f"edit:{id}", form.editor),
             self.leads_to(f"delete:{id}", question),
         ]
-        if server.enabled:
+        if _runs(server):
             actions[:0] = [
                 self.button(f"tools:{id}", form.connect),
-                self.button(f"turn_off:{id}", partial(self._turn, server, False), "quiet"),
+                self.button(f"turn_off:{id}", partial(self._turn_off, server), "quiet"),
             ]
         else:
             actions.insert(0, self.button(f"turn_on:{id}", partial(self._turn_on, server)))
         used = (profile := form.user) is not None and id in profile.enabled_mcp_servers
-        badge = self.say("in_use") * used if server.enabled else self.say("off")
+        badge = self.say("in_use") * used if _runs(server) else self.say("off")
         detail = urls.public(server.url) or server.command
         return Group(f"server:{id}", server.name, actions, "card", detail, badge)
 
     def _turn_on(self, server: McpServer) -> None:
-        if not server.command:
-            self._turn(server, True)
-            return
-        notes = [self.note("command_note"), Note("command", _command_line(server), "code")]
+        """Show first what it would run, and what it would read."""
+        notes = []
+        if server.command:
+            notes += [self.note("command_note"), _code("command", _command_line(server))]
+        if server.cwd:
+            notes += [self.note("command_folder"), _code("cwd", server.cwd)]
         if server.env:
-            notes.append(self.note("command_variables", names=", ".join(server.env)))
-        title = self.say("turn_on_title", name=server.name)
-        self.panel.go(self.question("turn_on", title, notes, partial(self._turn, server, True)))
+            notes += [self.note("command_variables"), _code("env", " ".join(server.env))]
+        if server.unapproved_env:
+            to = urls.public(server.url) or server.command
+            reads = " ".join(server.unapproved_env)
+            notes += [self.note("reads_variables", server=to), _code("variables", reads)]
+        approve = partial(self._approve, server)
+        if notes:
+            title = self.say("turn_on_title", name=server.name)
+            self.panel.go(self.question("turn_on", title, notes, approve))
+        else:
+            self.panel.tell(approve())
 
-    def _turn(self, server: McpServer, on: bool) -> str:
-        self.agent.save_mcp_server(server.id, replace(server, enabled=on))
-        self.panel.tell(said := self.say("now_on" if on else "now_off", name=server.name))
-        return said
+    def _approve(self, seen: McpServer) -> str:
+        if self.agent.load_mcp_server(seen.id) != seen:
+            raise SettingsError(self.say("changed_meanwhile"))
+        self.agent.approve_mcp_server(seen.id)
+        return self.say("now_on", name=seen.name)
+
+    def _turn_off(self, server: McpServer) -> None:
+        self.agent.save_mcp_server(server.id, replace(server, enabled=False))
+        self.panel.tell(self.say("now_off", name=server.name))
 
     def _delete(self, server: McpServer) -> str:
         self.agent.delete_mcp_server(server.id)
-        # A profile that named a server that is gone would fail at every turn.
-        for profile in self.agent.list_profiles():
-            if server.id in profile.enabled_mcp_servers:
-                self.agent.save_profile(profile.id, _using(profile, server.id, False))
         return self.say("deleted", name=server.name)
 
 
@@ -77,6 +90,7 @@ class ServerForm(Form):
         self._tools: Mapping[str, str] = {}
         # A new server joins the active profile, once it has been seen to work.
         self._joining = stored is None
+        self._wants_sign_in = False
         self._start_from(stored)
 
     def _start_from(self, stored: McpServer | None) -> None:
@@ -85,6 +99,7 @@ class ServerForm(Form):
         self.initial = {"kind": "command" if stored and stored.command else "url"}
         if stored:
             self.initial |= {"name": stored.name, "url": urls.public(stored.url)}
+            self.initial |= {"client_id": stored.client_id, "scope": stored.scope}
             self.initial["command"] = _command_line(stored)
         self._headers = SecretRows(self, "headers", stored.headers if stored else ())
         self._env = SecretRows(self, "env", stored.env if stored else ())
@@ -97,8 +112,8 @@ class ServerForm(Form):
 
     def _place(self) -> McpServer:
         if self.get("kind") == "url":
-            entries.check_url("url", url := entries.required("url", self.get("url")))
-            return McpServer(url=url)
+            url = entries.required("url", self.get("url"))
+            return McpServer.of({"url": url} | {name: self.get(name) for name in _SIGN_IN})
         words = shlex.shlex(entries.required("command", self.get("command")), posix=True)
         # A backslash belongs to a Windows path, and # to an argument.
         words.whitespace_split, words.escape, words.commenters = True, "", ""
@@ -106,7 +121,7 @@ class ServerForm(Form):
             command, *args = words
         except ValueError:
             raise SettingsError(self.say("open_quote"), "command") from None
-        return McpServer(command=command, args=args)
+        return McpServer(command=command, args=args, cwd=self._stored.cwd if self._stored else "")
 
     def _kept(self) -> McpServer | None:
         """The stored server, unless the form now leads elsewhere."""
@@ -139,25 +154,28 @@ class ServerForm(Form):
         if not self.panel.in_page:
             kinds = [Option(kind, self.say(f"by_{kind}")) for kind in ("url", "command")]
             items.append(self.field("kind", "select", options=kinds))
+        advanced = [] if self._id else [self.field("id")]
         if self.get("kind") == "url":
             items.append(self.field("url", placeholder="https://example.com/mcp"))
+            mask = MASK if kept and kept.client_secret else ""
+            secret = self.field("client_secret", "secret", placeholder=mask)
+            advanced += [self.field("client_id"), secret, self.field("scope")]
             secrets = self._headers.group(kept.headers if kept else {})
         else:
             items.append(self.field("command"))
             secrets = self._env.group(kept.env if kept else {})
         items += [self.field("name"), secrets]
-        if not self._id:
-            items.append(Group("advanced", self.say("advanced"), [self.field("id")], "fold"))
-        runs = self._stored is None or self._stored.enabled
+        if advanced:
+            items.append(Group("advanced", self.say("advanced"), advanced, "fold"))
+        runs = self._stored is None or _runs(self._stored)
         controls = [
             self.leads_to("cancel", None) if others else self.button("close", self.panel.close),
             self.button("save", self._save_and_leave, "plain" if runs else "primary"),
         ]
         if runs:
             controls.append(self.button("save_and_test", self._save_and_connect, "primary"))
-        return Screen(
-            "server", self.say("edit_server" if self._id else "add_server"), items, controls
-        )
+        title = self.say("edit_server" if self._id else "add_server")
+        return Screen("server", title, items, controls, focus=self.get("kind"))
 
     def _save_and_leave(self) -> None:
         self.panel.go(None, self.say("saved", name=self._save().name))
@@ -167,10 +185,15 @@ class ServerForm(Form):
         await self.connect()
 
     async def connect(self) -> None:
-        self._tools = {}
-        self.panel.go(self._tool_list)
+        self._tools, self._wants_sign_in = {}, False
         self.panel.tell(self.say("connecting"))
-        tools = await self.agent.list_mcp_tools(self._id)
+        try:
+            tools = await self.agent.list_mcp_tools(self._id)
+        except McpLoginError:
+            self._wants_sign_in = True
+            self.panel.go(self._tool_list)
+            return
+        self.panel.go(self._tool_list)
         self._tools = {tool.name: tool.description for tool in tools}
         if self._joining:
             self._joining = False
@@ -178,6 +201,12 @@ class ServerForm(Form):
         self.panel.tell(self.say("tools_found", count=len(tools)))
 
     def _tool_list(self) -> Screen:
+        controls = [self.leads_to("edit", self.editor)]
+        if self._wants_sign_in:
+            controls += [self.leads_to("all_servers", None, "plain")]
+            controls += [self.button("sign_in", self._sign_in, "primary")]
+            notes = [self.note("sign_in_note")]
+            return Screen("sign_in", self.get("name"), notes, controls, focus="sign_in")
         items: list[Item] = []
         profile = self.user
         used = profile is not None and self._id in profile.enabled_mcp_servers
@@ -200,14 +229,9 @@ class ServerForm(Form):
                 tools.append(Note(f"tool:{name}", f"{name}: {about}" if about else name))
         if tools:
             items.append(Group("tool_list", self.say("tools"), tools))
-        if self.get("kind") == "url":
-            account = [
-                self.button("sign_in", self._sign_in),
-                self.button("sign_out", self._sign_out, "quiet"),
-            ]
-            items.append(Group("account", "", account, "row"))
-        controls = [
-            self.leads_to("edit", self.editor),
+        if self.agent.is_mcp_logged_in(self._id):
+            controls.append(self.button("sign_out", self._sign_out, "quiet"))
+        controls += [
             self.button("test", self.connect),
             self.leads_to("all_servers", None, "primary"),
         ]
@@ -215,7 +239,9 @@ class ServerForm(Form):
 
     def _use(self, on: str) -> None:
         if profile := self.user:
-            self.agent.save_profile(profile.id, _using(profile, self._id, bool(on)))
+            ids = [id for id in profile.enabled_mcp_servers if id != self._id]
+            ids += [self._id] if on else []
+            self.agent.save_profile(profile.id, replace(profile, enabled_mcp_servers=ids))
 
     def _allow(self, tool: str, on: str) -> None:
         if profile := self.user:
@@ -231,14 +257,18 @@ class ServerForm(Form):
         await self.agent.login_mcp(self._id)
         await self.connect()
 
-    async def _sign_out(self) -> None:
-        await self.agent.logout_mcp(self._id)
-        self.panel.tell(self.say("signed_out"))
+    def _sign_out(self) -> None:
+        self.agent.logout_mcp(self._id)
+        self.panel.go(None, self.say("signed_out"))
 
 
-def _using(profile: Profile, id: str, on: bool) -> Profile:
-    others = [other for other in profile.enabled_mcp_servers if other != id]
-    return replace(profile, enabled_mcp_servers=others + [id] * on)
+def _runs(server: McpServer) -> bool:
+    return server.enabled and not server.unapproved_env
+
+
+def _code(name: str, text: str) -> Note:
+    """Line breaks and marks of direction are written out, since they could hide a part of it."""
+    return Note(name, "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text), "code")
 
 
 def _command_line(server: McpServer) -> str:

@@ -104,6 +104,8 @@ class Screen:
     error: str = ""
     feedback: str = ""
     busy: bool = False
+    focus: str = ""
+    """The item to start at, if not the title."""
 
     def __iter__(self) -> Iterator[Item]:
         """Every item in reading order, those inside groups and the controls included."""
