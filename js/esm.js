@@ -1,0 +1,3 @@
+import { load } from "./load.js";
+
+export const { createAgent, openConfigPanel, openMcpPanel } = await load(import.meta.url);

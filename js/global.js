@@ -1,0 +1,136 @@
+// The global script. Until the runtime is up, stand-ins take calls and queue them.
+import methods from "clientagent:methods";
+import { load } from "./load.js";
+
+const READS = /^(isReady|load|list|get|export|toJson)/;
+const STORAGE_TYPES = ["memory", "session", "local"];
+const queue = [];
+const reals = new WeakMap();
+let api, failure;
+
+const ready = load(globalThis.document?.currentScript?.src).then(
+  (loaded) => {
+    api = loaded;
+    for (const job of queue.splice(0)) job();
+    return ClientAgent;
+  },
+  (error) => {
+    failure = error;
+    for (const job of queue.splice(0)) job();
+    throw error;
+  },
+);
+
+/** Does the work now if the runtime is up, and otherwise in its turn. */
+function later(work) {
+  return new Promise((resolve, reject) => {
+    const job = () => {
+      try {
+        if (failure) throw failure;
+        resolve(work());
+      } catch (error) {
+        reject(error);
+      }
+    };
+    if (api || failure) job();
+    else queue.push(job);
+  });
+}
+
+/** Like `later`, but an abort does not wait for the runtime. */
+function abortable(signal, work) {
+  if (api || !signal?.addEventListener) return later(work);
+  return new Promise((resolve, reject) => {
+    const abort = () => reject(signal.reason);
+    if (signal.aborted) return abort();
+    signal.addEventListener("abort", abort);
+    later(() => (signal.removeEventListener("abort", abort), work())).then(resolve, reject);
+  });
+}
+
+/** A queued call has no caller left to throw to. A failed load is reported once, by `ready`. */
+const inTurn = (work) => void later(work).catch((error) => failure || reportError(error));
+
+function need(condition, message) {
+  if (!condition) throw Object.assign(new Error(message), { name: "InputError" });
+}
+
+function earlyStream(real, prompt, options) {
+  let events = false;
+  const pieces = (async function* () {
+    const stream = await abortable(options?.signal, () => real().stream(prompt, options));
+    yield* events ? stream.events() : stream;
+    pieces.reply = stream.reply;
+  })();
+  return Object.assign(pieces, { reply: null, events: () => ((events = true), pieces) });
+}
+
+/** An agent or session to be. `early` has what it can answer at once. */
+function standIn(kind, make, early) {
+  let made, broken;
+  inTurn(() => {
+    try {
+      made = make();
+    } catch (error) {
+      throw (broken = error);
+    }
+  });
+  const real = () => {
+    if (broken ?? failure) throw broken ?? failure;
+    return made;
+  };
+  const object = {};
+  for (const [name, isAsync] of Object.entries(methods[kind])) {
+    object[name] = (...args) => {
+      const forward = () => real()[name](...args);
+      if (isAsync) return abortable(args.at(-1)?.signal, forward);
+      if (name === "stream") return made ? forward() : earlyStream(real, ...args);
+      if (made || broken || failure) return forward();
+      if (name === "createSession") return earlySession(forward, ...args);
+      if (READS.test(name) && !early[name]) tooEarly(name);
+      const answer = early[name]?.(...args);
+      if (!READS.test(name)) inTurn(forward);
+      return answer;
+    };
+  }
+  reals.set(object, real);
+  return object;
+}
+
+function tooEarly(name) {
+  throw new Error(`${name}() needs the runtime, which is still loading: await ClientAgent.ready first.`);
+}
+
+function earlySession(make, saved) {
+  return standIn("Session", make, typeof saved === "string" ? {} : { getHistory: () => [] });
+}
+
+function createAgent(options) {
+  if (api) return api.createAgent(options);
+  const type = options?.storageType;
+  need(!type || STORAGE_TYPES.includes(type), `Unsupported storage type '${type}'.`);
+  const tools = new Set();
+  const settings = { ...options };
+  return standIn("Agent", () => api.createAgent(settings), {
+    listTools: () => [...tools].sort(),
+    registerTool(name, handler) {
+      need(typeof name === "string" && name.trim(), "Tool name is required.");
+      need(typeof handler === "function", "Tool handler must be a function.");
+      tools.add(name.trim());
+    },
+    unregisterTool: (name) => void tools.delete(String(name).trim()),
+  });
+}
+
+const panel = (name) => (options) => {
+  const open = () => api[name]({ ...options, agent: reals.get(options?.agent)?.() ?? options?.agent });
+  return api ? open() : inTurn(open);
+};
+
+const ClientAgent = {
+  ready,
+  createAgent,
+  openConfigPanel: panel("openConfigPanel"),
+  openMcpPanel: panel("openMcpPanel"),
+};
+globalThis.ClientAgent = ClientAgent;

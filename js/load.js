@@ -1,0 +1,38 @@
+// Finds the runtime and loads it, or says why that can't be done.
+const EMPTY_MODULE = new Uint8Array([0, 97, 115, 109, 1, 0, 0, 0]);
+
+export async function load(scriptUrl) {
+  const page = globalThis.document?.baseURI ?? globalThis.location?.href;
+  const chosen = globalThis.clientAgentRuntimeUrl;
+  const folder = chosen
+    ? new URL(String(chosen).replace(/\/?$/, "/"), page ?? scriptUrl)
+    : new URL("runtime/", scriptUrl || page);
+  const failure = (cause, remedy) => {
+    const reason = String(cause.message ?? cause).replace(/\.?\s*$/, ".");
+    const message = `The clientagent runtime at ${folder} can't load: ${reason} ${remedy}`;
+    return Object.assign(new Error(message, { cause }), { name: "RuntimeLoadError" });
+  };
+  if (folder.protocol === "file:" && !globalThis.process?.versions?.node) {
+    throw failure(
+      "a browser loads no modules from file://",
+      "Serve the page over HTTP, for example with `python -m http.server`.",
+    );
+  }
+  try {
+    await WebAssembly.compile(EMPTY_MODULE);
+  } catch (error) {
+    throw failure(
+      error,
+      "It needs WebAssembly: add 'wasm-unsafe-eval' to script-src in the Content-Security-Policy.",
+    );
+  }
+  try {
+    return await (await import(/* @vite-ignore */ /* webpackIgnore: true */ `${folder}start.mjs`)).api;
+  } catch (error) {
+    throw failure(
+      error,
+      "Serve the whole runtime folder there, or set globalThis.clientAgentRuntimeUrl to its " +
+        "address. A Content-Security-Policy must allow that in script-src and connect-src.",
+    );
+  }
+}

@@ -1,0 +1,1 @@
+"""The host on Pyodide: in a page, in a worker or under Node."""

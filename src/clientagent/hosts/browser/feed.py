@@ -1,0 +1,54 @@
+"""A streamed turn as JavaScript reads it: all the pieces so far in one synchronous call."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from clientagent.events import Chunk, StreamEvent
+from clientagent.interrupts import settle
+
+# With more pieces than this untaken, the connection is not read either.
+_BACKLOG = 512
+
+
+class Feed:
+    """A `Sink`. `wake` tells a waiting reader that there is something to take."""
+
+    def __init__(self, everything: bool, wake: Callable[[], None]) -> None:
+        self._everything = everything
+        self._wake = wake
+        self._pieces: list[StreamEvent] = []
+        self._reader_waits = True
+        self._hurried = False
+        self._writer: asyncio.Future[None] | None = None
+
+    def take(self) -> list[StreamEvent]:
+        """The untaken pieces. With none, the reader has dealt with all, and waits to be woken."""
+        pieces, self._pieces = self._pieces, []
+        if not pieces:
+            self._reader_waits = True
+            self._resume()
+        return pieces
+
+    def emit(self, event: StreamEvent) -> None:
+        if self._everything or type(event) is Chunk:
+            self._pieces.append(event)
+            if self._reader_waits:
+                self._reader_waits = False
+                self._wake()
+
+    def lag(self) -> Awaitable[None] | None:
+        return self.drained() if len(self._pieces) > _BACKLOG else None
+
+    async def drained(self) -> None:
+        if not (self._reader_waits or self._hurried):
+            self._writer = asyncio.get_running_loop().create_future()
+            await self._writer
+
+    def hurry(self) -> None:
+        self._hurried = True
+        self._resume()
+
+    def _resume(self) -> None:
+        writer, self._writer = self._writer, None
+        if writer is not None:
+            settle(writer)
