@@ -13,6 +13,8 @@ from clientagent.errors import (
     AgentError,
     BadKeyError,
     BadReplyError,
+    BudgetError,
+    Cause,
     ContextTooLongError,
     CutOffError,
     IdleTimeoutError,
@@ -26,6 +28,7 @@ from clientagent.errors import (
     NoCreditError,
     NoProfileError,
     OutageError,
+    OutputError,
     ProviderError,
     RateLimitError,
     SettingsError,
@@ -34,13 +37,14 @@ from clientagent.errors import (
     ToolError,
     UnknownModelError,
 )
-from clientagent.events import Chunk, Event, ReasoningChunk, StreamEvent
+from clientagent.events import Chunk, Event, PartialOutput, ReasoningChunk, StreamEvent
 from clientagent.hosts import current_host
 from clientagent.hosts.native.transport import HttpTransport
 from clientagent.interrupts import AbortController, AbortSignal
-from clientagent.messages import Reply, Step, ToolCall, ToolResult, Usage
+from clientagent.messages import Attachment, Reply, Step, ToolCall, ToolResult, Usage
 from clientagent.profiles import Profile
 from clientagent.servers import McpServer
+from clientagent.tools.results import ToolOutput
 
 __all__ = [
     "AbortController",
@@ -48,8 +52,11 @@ __all__ = [
     "AbortSignal",
     "Agent",
     "AgentError",
+    "Attachment",
     "BadKeyError",
     "BadReplyError",
+    "BudgetError",
+    "Cause",
     "Chunk",
     "ContextTooLongError",
     "CutOffError",
@@ -68,6 +75,8 @@ __all__ = [
     "NoCreditError",
     "NoProfileError",
     "OutageError",
+    "OutputError",
+    "PartialOutput",
     "Profile",
     "ProviderError",
     "RateLimitError",
@@ -82,6 +91,7 @@ __all__ = [
     "StreamEvent",
     "ToolCall",
     "ToolError",
+    "ToolOutput",
     "ToolResult",
     "UnknownModelError",
     "Usage",

@@ -22,16 +22,44 @@ AgentError
 ├── McpError                check the MCP server that it names
 │   └── McpLoginError       sign in to that server
 ├── SignInError             sign in again
+├── OutputError             simplify the type, or choose a stronger model
+├── BudgetError             raise the cap, or ask for less
 ├── MaxRoundsError          raise `max_rounds`, or mend the tools
 └── LocalModelError         install the extra, or name another model
 """
 
+from enum import StrEnum
+
 from clientagent.messages import Step, Usage
+
+
+class Cause(StrEnum):
+    """Why a provider can't be used."""
+
+    NO_PROFILE = "no_profile"
+    BAD_SETTINGS = "bad_settings"
+    UNREACHABLE = "unreachable"
+    TIMEOUT = "timeout"
+    TLS = "tls"
+    PROXY = "proxy"
+    CORS = "cors"
+    MIXED_CONTENT = "mixed_content"
+    LOCAL_NETWORK = "local_network"
+    NOT_AN_API = "not_an_api"
+    BAD_KEY = "bad_key"
+    NO_CREDIT = "no_credit"
+    RATE_LIMIT = "rate_limit"
+    UNKNOWN_MODEL = "unknown_model"
+    OUTAGE = "outage"
+    REFUSED = "refused"
+    LOCAL_MODEL = "local_model"
+    OTHER = "other"
 
 
 class AgentError(Exception):
     """The base of all errors. One from a turn has that turn's text, steps and usage so far."""
 
+    cause: Cause = Cause.OTHER
     text: str = ""
     steps: tuple[Step, ...] = ()
     usage: Usage = Usage()
@@ -44,6 +72,8 @@ class InputError(AgentError, ValueError):
 class SettingsError(AgentError, ValueError):
     """A profile, server entry or import is not valid. `field` names the culprit, if one is."""
 
+    cause = Cause.BAD_SETTINGS
+
     def __init__(self, message: str, field: str | None = None) -> None:
         super().__init__(message)
         self.field = field
@@ -51,6 +81,8 @@ class SettingsError(AgentError, ValueError):
 
 class NoProfileError(SettingsError):
     """No usable profile is active, or the one named does not exist."""
+
+    cause = Cause.NO_PROFILE
 
 
 class StorageError(SettingsError):
@@ -64,13 +96,18 @@ class AbortError(AgentError):
 class NetworkError(AgentError):
     """The server could not be reached. `retryable` is true if it can't have acted."""
 
-    def __init__(self, message: str, retryable: bool = False) -> None:
+    cause = Cause.UNREACHABLE
+
+    def __init__(self, message: str, retryable: bool = False, cause: Cause | None = None) -> None:
         super().__init__(message)
+        self.cause = cause or self.cause
         self.retryable = retryable
 
 
 class IdleTimeoutError(NetworkError):
     """The server sent nothing for `timeout` seconds."""
+
+    cause = Cause.TIMEOUT
 
 
 class CutOffError(NetworkError):
@@ -84,6 +121,7 @@ class ProviderError(AgentError):
     that the provider asked for, and `code` its own name for the error.
     """
 
+    cause = Cause.REFUSED
     status: int | None = None
     code: str | None = None
     retry_after: float | None = None
@@ -93,13 +131,19 @@ class ProviderError(AgentError):
 class BadKeyError(ProviderError):
     """The key is missing, wrong or revoked."""
 
+    cause = Cause.BAD_KEY
+
 
 class NoCreditError(ProviderError):
     """The account has no credit, or has reached a spending limit or daily quota."""
 
+    cause = Cause.NO_CREDIT
+
 
 class RateLimitError(ProviderError):
     """Too many requests or tokens in a short time."""
+
+    cause = Cause.RATE_LIMIT
 
 
 class ContextTooLongError(ProviderError):
@@ -109,13 +153,19 @@ class ContextTooLongError(ProviderError):
 class UnknownModelError(ProviderError):
     """The provider has no such model for this key."""
 
+    cause = Cause.UNKNOWN_MODEL
+
 
 class OutageError(ProviderError):
     """The provider is overloaded or broken."""
 
+    cause = Cause.OUTAGE
+
 
 class BadReplyError(ProviderError):
     """The answer is not a reply of the profile's wire."""
+
+    cause = Cause.NOT_AN_API
 
 
 class LimitError(AgentError):
@@ -146,9 +196,19 @@ class SignInError(AgentError):
     """The user did not come back from a sign-in page with a code."""
 
 
+class OutputError(AgentError):
+    """The model gave no answer that fits the type asked for."""
+
+
+class BudgetError(AgentError):
+    """A cap on tokens or cost was reached, or can't be measured."""
+
+
 class MaxRoundsError(AgentError):
     """The model was still calling tools after `max_rounds` rounds."""
 
 
 class LocalModelError(AgentError):
     """The embedded model could not be fetched or started."""
+
+    cause = Cause.LOCAL_MODEL

@@ -31,7 +31,16 @@ class ReasoningChunk:
     raw: Any = field(default=None, repr=False)
 
 
-StreamEvent: TypeAlias = Chunk | ReasoningChunk | ToolCall | ToolResult
+@dataclass(frozen=True, slots=True)
+class PartialOutput:
+    """A typed answer as far as it has come: plain JSON values, not yet validated."""
+
+    type: ClassVar[Literal["output"]] = "output"
+
+    value: Any
+
+
+StreamEvent: TypeAlias = Chunk | ReasoningChunk | ToolCall | ToolResult | PartialOutput
 
 
 @dataclass(frozen=True, slots=True)

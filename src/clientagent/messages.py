@@ -4,7 +4,9 @@ A part's `state` is what its provider wants back untouched: a signature, encrypt
 item id. `Message.issuer` says who that is, and nobody else is ever sent it.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, ClassVar, Literal, TypeAlias
 
 Json: TypeAlias = dict[str, Any]
@@ -35,8 +37,21 @@ class Opaque:
 
 
 @dataclass(frozen=True, slots=True)
+class Attachment:
+    """A file for the model: its bytes, or a URL that the provider fetches."""
+
+    media_type: str = ""
+    data: bytes = field(default=b"", repr=False)
+    url: str = field(default="", repr=False)
+    name: str = ""
+
+
+@dataclass(frozen=True, slots=True)
 class ToolCall:
-    """The model's request to run a tool. `problem` says why its arguments were unreadable."""
+    """The model's request to run a tool.
+
+    `problem` says why its arguments were unreadable, and `server` which MCP server has the tool.
+    """
 
     type: ClassVar[Literal["tool_call"]] = "tool_call"
 
@@ -45,6 +60,7 @@ class ToolCall:
     arguments: Json
     problem: str | None = None
     state: Json | None = field(default=None, repr=False)
+    server: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,9 +73,10 @@ class ToolResult:
     name: str
     content: str
     is_error: bool = False
+    attachments: tuple[Attachment, ...] = ()
 
 
-Part: TypeAlias = Text | Reasoning | Opaque | ToolCall | ToolResult
+Part: TypeAlias = Text | Attachment | Reasoning | Opaque | ToolCall | ToolResult
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,21 +101,72 @@ class ToolSpec:
 
 
 @dataclass(frozen=True, slots=True)
+class OutputSpec:
+    """The JSON Schema of a typed answer, with an object at its root."""
+
+    schema: Json
+    # The schema cut down to what strict decoders take, if that still admits a right answer.
+    closed: Json | None
+    # Whether `closed` lost nothing and requires every property, as OpenAI's strict mode demands.
+    strict: bool
+
+
+class _Cost:
+    """A field that may be given as a function, since the price list takes long to load."""
+
+    def __get__(self, usage: "Usage | None", owner: object = None) -> float | None:
+        cost: float | Callable[[], float | None] | None = usage and vars(usage)["cost"]
+        if callable(cost):
+            cost = vars(usage)["cost"] = cost()
+        return cost
+
+    def __set__(self, usage: "Usage", cost: float | Callable[[], float | None] | None) -> None:
+        vars(usage)["cost"] = cost
+
+
+@dataclass(frozen=True)
 class Usage:
-    """Tokens spent, cached and reasoning ones included. `None` means not reported."""
+    """What was spent. `None` means not known.
+
+    `input_tokens` includes those read from and written to the provider's cache, `output_tokens`
+    includes reasoning, and `cost` is in US dollars.
+    """
 
     input_tokens: int | None = None
     output_tokens: int | None = None
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    cost: _Cost = _Cost()
 
-    def __add__(self, other: "Usage") -> "Usage":
-        return Usage(
-            _sum(self.input_tokens, other.input_tokens),
-            _sum(self.output_tokens, other.output_tokens),
+    @property
+    def counts(self) -> tuple[int | None, int | None, int | None, int | None, int | None]:
+        """The five counts of tokens, in the order of the fields."""
+        return (
+            self.input_tokens,
+            self.output_tokens,
+            self.cached_tokens,
+            self.cache_write_tokens,
+            self.reasoning_tokens,
         )
 
+    @staticmethod
+    def total(usages: "list[Usage]") -> "Usage":
+        """The sum. It has a cost only if every part has one."""
+        if len(usages) < 2:
+            return usages[0] if usages else Usage()
+        a, b, c, d, e = map(_sum, zip(*[usage.counts for usage in usages], strict=True))
+        return Usage(a, b, c, d, e, partial(_total_cost, tuple(usages)))
 
-def _sum(a: int | None, b: int | None) -> int | None:
-    return b if a is None else a if b is None else a + b
+
+def _sum(counts: tuple[int | None, ...]) -> int | None:
+    known = [count for count in counts if count is not None]
+    return sum(known) if known else None
+
+
+def _total_cost(usages: tuple[Usage, ...]) -> float | None:
+    costs = [cost for usage in usages if (cost := usage.cost) is not None]
+    return sum(costs) if len(costs) == len(usages) else None
 
 
 @dataclass(frozen=True, slots=True)

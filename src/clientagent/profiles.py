@@ -7,6 +7,11 @@ from typing import Any
 from clientagent import entries, urls
 from clientagent.messages import Json
 
+
+def _ids(name: str, value: Any) -> tuple[str, ...]:
+    return tuple(id.strip() for id in entries.texts(name, value) if id.strip())
+
+
 _READERS: dict[str, entries.Reader] = {
     "provider": entries.required,
     "model": entries.required,
@@ -14,13 +19,14 @@ _READERS: dict[str, entries.Reader] = {
     "name": entries.line,
     "provider_type": lambda name, value: entries.line(name, value).lower() or None,
     "api_key": entries.header_value,
+    "api_key_env": entries.line,
+    "api_key_in_keychain": lambda name, value: value is not None and entries.switch(name, value),
     "base_url": lambda name, value: entries.line(name, value) or None,
     "system_prompt": entries.text,
     "temperature": entries.number,
     "max_tokens": entries.whole_number,
-    "enabled_mcp_servers": lambda name, value: tuple(
-        server.strip() for server in entries.texts(name, value) if server.strip()
-    ),
+    "enabled_mcp_servers": _ids,
+    "fallback": _ids,
     "mcp_tools": lambda name, value: {
         server: entries.texts(name, tools)
         for server, tools in entries.json_object(name, value).items()
@@ -37,6 +43,8 @@ _READERS: dict[str, entries.Reader] = {
 class Profile:
     """Where requests go and how. Only `provider` and `model` are required.
 
+    `api_key_env` and `api_key_in_keychain` say where the key is kept if not in `api_key`.
+    `fallback` names the profiles to try on an outage or a rate limit.
     `mcp_tools` names, for a server's id, the only tools of that server that the model sees.
     `unknown` holds the fields of a stored entry that this version does not know.
     """
@@ -47,12 +55,15 @@ class Profile:
     name: str = ""
     provider_type: str | None = None
     api_key: str = ""
+    api_key_env: str = ""
+    api_key_in_keychain: bool = False
     base_url: str | None = None
     system_prompt: str = ""
     temperature: float | None = None
     max_tokens: int | None = None
     enabled_mcp_servers: Sequence[str] = ()
     mcp_tools: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    fallback: Sequence[str] = ()
     created_at: str = ""
     updated_at: str = ""
     headers: Mapping[str, str] = field(default_factory=dict)
@@ -92,6 +103,9 @@ class Profile:
             "updatedAt": self.updated_at,
         }
         ours = {
+            "apiKeyEnv": self.api_key_env,
+            "apiKeyInKeychain": self.api_key_in_keychain,
+            "fallback": list(self.fallback),
             "headers": dict(self.headers),
             "extraBody": dict(self.extra_body),
             "mcpTools": {server: list(tools) for server, tools in self.mcp_tools.items()},

@@ -1,5 +1,6 @@
 """Which part of a URL says where it leads, and which parts may hold a secret."""
 
+import ipaddress
 from urllib.parse import urlsplit, urlunsplit
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
@@ -19,6 +20,15 @@ def origin(url: str) -> str:
         host = f"[{host}]"
     suffix = "" if port in (None, _DEFAULT_PORTS[parts.scheme]) else f":{port}"
     return f"{parts.scheme}://{host}{suffix}"
+
+
+def is_private(url: str) -> bool:
+    """Whether the URL's host is, by its look, this device or on its own network."""
+    host = urlsplit(url).hostname or ""
+    try:
+        return not ipaddress.ip_address(host).is_global
+    except ValueError:
+        return "." not in host or host.endswith((".localhost", ".local", ".internal", ".lan"))
 
 
 def is_page_path(url: str) -> bool:

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from clientagent import ProviderError, Usage
+from clientagent import ProviderError
 from tests.support.server import Fake, Response, plain, split
 from tests.support.shared import need, recorded
 from tests.support.wires import WIRES
@@ -50,7 +50,7 @@ async def test_a_recorded_reply_gives_what_is_expected(case):
     assert {"text": step.text, "reasoning": step.reasoning} == said
     assert not case["stream"] or seen == said
     assert ran == expect["tool_calls"]
-    assert step.usage == Usage(expect["input_tokens"], expect["output_tokens"])
+    assert step.usage.counts[:2] == (expect["input_tokens"], expect["output_tokens"])
     assert ("tool_calls" if ran else reply.stop_reason) == expect["stop"]
     sent_back = fake.requests[-1].body.decode()
     assert all(echo in sent_back for echo in expect["echo"])

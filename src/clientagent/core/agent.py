@@ -3,27 +3,40 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Self, Unpack
+from typing import Any, Literal, Self, Unpack, cast
 
+from clientagent.core import saved as saved_sessions
 from clientagent.core.asker import Asker
 from clientagent.core.blocking import block_on
+from clientagent.core.budget import Caps
 from clientagent.core.conversation import Conversation
-from clientagent.core.exchange import Link
 from clientagent.core.listeners import Emitter, Listener
 from clientagent.core.mcp_access import McpAccess, McpOptions
+from clientagent.core.options import (
+    CallOptions,
+    ProfileChoice,
+    SessionOptions,
+    TurnOptions,
+    check_names,
+    check_values,
+)
 from clientagent.core.panel_access import PanelAccess, PanelOptions
 from clientagent.core.session import Session
 from clientagent.core.settings import Settings
 from clientagent.core.toolbox import Toolbox
-from clientagent.core.turn import CallOptions, Turn, positive
+from clientagent.core.tracing import Tracer
+from clientagent.core.turn import Turn
 from clientagent.errors import InputError
+from clientagent.fetching import Link
 from clientagent.ports import Host, StorageType, Transport
 from clientagent.profiles import Profile
-from clientagent.providers.endpoint import Endpoint
+from clientagent.providers.endpoint import Endpoint, Price
 from clientagent.providers.presets import PRESETS
 
+_MAX_ENDPOINTS = 16
 
-class AgentOptions(PanelOptions, McpOptions, total=False):
+
+class AgentOptions(TurnOptions, PanelOptions, McpOptions, total=False):
     """What `create_agent` takes beside the profile."""
 
     instructions: str | None
@@ -40,8 +53,10 @@ class AgentOptions(PanelOptions, McpOptions, total=False):
     """How often a failed request is tried again. The default is 2."""
     timeout: float | None
     """How many seconds a server may send nothing. The default is 600."""
-    max_rounds: int
-    """How many requests one turn may make. The default is 16."""
+    price: Price | None
+    """The cost of a request whose provider reports none, from its provider, model and usage."""
+    telemetry: bool | Literal["content"]
+    """Whether to report to OpenTelemetry, and with `"content"` also what was said."""
     transport: Transport | None
     """Sends the requests in place of the host's own transport."""
 
@@ -52,11 +67,11 @@ class Agent(McpAccess, PanelAccess, Toolbox, Asker):
     def __init__(
         self,
         host: Host,
-        profile: str | Profile | Mapping[str, Any] | None = None,
+        profile: ProfileChoice | None = None,
         **options: Unpack[AgentOptions],
     ) -> None:
-        if unknown := options.keys() - AgentOptions.__optional_keys__:
-            raise TypeError(f"Unexpected keyword argument {min(unknown)!r}.")
+        check_names(options, AgentOptions.__optional_keys__)
+        check_values(options)
         events = Emitter(host, options.get("on_event"))
         Settings.__init__(
             self, host, events, options.get("storage_type"), options.get("storage_key")
@@ -64,23 +79,37 @@ class Agent(McpAccess, PanelAccess, Toolbox, Asker):
         Toolbox.__init__(self, host)
         PanelAccess.__init__(self, host, options)
         max_retries, timeout = options.get("max_retries", 2), options.get("timeout", 600)
-        if not isinstance(max_retries, int) or max_retries < 0:
-            raise InputError(f"max_retries must be 0 or more, not {max_retries!r}.")
-        if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):
-            raise InputError(f"timeout must be a positive number or None, not {timeout!r}.")
         self._link = Link(host, options.get("transport") or host.transport(), max_retries, timeout)
         self._set_up_mcp(self._link, options)
-        self._max_rounds = positive("max_rounds", options.get("max_rounds", 16))
+        shared = {
+            name: value for name, value in options.items() if name in TurnOptions.__optional_keys__
+        }
+        self._turn_options = cast(CallOptions, shared)
+        self._price = options.get("price")
+        self._tracer = _tracer(options.get("telemetry", False))
         self._instructions = options.get("instructions") or ""
         self._agents_md = os.fspath(options.get("agents_md") or "")
         self._agents_md_read: str | None = None
-        self._last_endpoint: tuple[Profile, Endpoint] | None = None
+        self._endpoints: dict[str, Endpoint] = {}
         if profile is not None:
             self._chosen = self._named(profile)
+        self._check_fallback(options)
 
-    def create_session(self, *, instructions: str | None = None) -> Session:
-        """Start a conversation that remembers its turns."""
-        return Session(self, Conversation(instructions or ""))
+    def create_session(
+        self,
+        saved: str | bytes | Mapping[str, Any] | None = None,
+        **options: Unpack[SessionOptions],
+    ) -> Session:
+        """Start a conversation that remembers its turns, or resume what `to_json` saved."""
+        check_names(options, SessionOptions.__optional_keys__)
+        check_values(options)
+        conversation = Conversation() if saved is None else saved_sessions.read(saved)
+        if (instructions := options.get("instructions")) is not None:
+            conversation.instructions = instructions
+        conversation.token_budget = options.get("token_budget")
+        if any(caps := (options.get("token_cap"), options.get("cost_cap"))):
+            conversation.caps = Caps("session", *caps)
+        return Session(self, conversation)
 
     async def aclose(self) -> None:
         """Close idle connections now. An agent that is never closed leaks nothing either."""
@@ -106,6 +135,11 @@ class Agent(McpAccess, PanelAccess, Toolbox, Asker):
     def _turn(self, prompt: str, options: CallOptions) -> Turn:
         return Turn(self, None, prompt, options)
 
+    def _check_fallback(self, options: TurnOptions) -> None:
+        """A mistyped name shows now, and not in the outage that it was meant for."""
+        for choice in options.get("fallback") or ():
+            self._named(choice)
+
     async def _endpoint(self, profile: Profile) -> Endpoint:
         host = self._host
         preset = PRESETS.get(profile.provider)
@@ -113,12 +147,12 @@ class Agent(McpAccess, PanelAccess, Toolbox, Asker):
             base_url, key = await host.serve_model(profile.model)
             served = replace(profile, base_url=base_url, api_key=key)
             return Endpoint(served, host.environ, host.in_page)
-        if (last := self._last_endpoint) is not None and last[0] is profile:
-            variables = last[1].variables.items()
-            if all(host.environ.get(name) == value for name, value in variables):
-                return last[1]
-        endpoint = Endpoint(profile, host.environ, host.in_page)
-        self._last_endpoint = (profile, endpoint)
+        known = self._endpoints.get(profile.id)
+        if known is not None and known.serves(profile, host.environ):
+            return known
+        if len(self._endpoints) >= _MAX_ENDPOINTS:
+            self._endpoints.clear()
+        endpoint = self._endpoints[profile.id] = Endpoint(profile, host.environ, host.in_page)
         return endpoint
 
     async def _agents_md_text(self) -> str:
@@ -126,3 +160,15 @@ class Agent(McpAccess, PanelAccess, Toolbox, Asker):
             location = self._agents_md
             self._agents_md_read = await self._host.read_text(location) if location else ""
         return self._agents_md_read
+
+
+def _tracer(telemetry: bool | Literal["content"]) -> Tracer:
+    if not telemetry:
+        return Tracer()
+    try:
+        from clientagent.core.telemetry import Telemetry
+    except ImportError:
+        raise InputError(
+            "telemetry needs OpenTelemetry. Install clientagent with its extra `otel`."
+        ) from None
+    return Telemetry(content=telemetry == "content")

@@ -8,8 +8,9 @@ from typing import Unpack
 from clientagent.core.blocking import block_on
 from clientagent.core.conversation import Ticket
 from clientagent.core.listeners import running_loop
+from clientagent.core.options import CallOptions
 from clientagent.core.stream import Stream
-from clientagent.core.turn import CallOptions, Turn
+from clientagent.core.turn import Turn
 from clientagent.messages import Reply
 
 

@@ -11,8 +11,9 @@ from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 
+from clientagent.core.budget import Caps
 from clientagent.errors import InputError
-from clientagent.messages import Message, Text
+from clientagent.messages import Message, Text, Usage
 
 
 @dataclass(slots=True, eq=False)
@@ -38,6 +39,12 @@ class Conversation:
     def __init__(self, instructions: str = "") -> None:
         self.instructions = instructions
         self.messages: tuple[Message, ...] = ()
+        self.token_budget: int | None = None
+        self.caps: Caps | None = None
+        # Each request's usage, failed and cleared turns included, since they were paid for.
+        self.spent: list[Usage] = []
+        # The keys that its requests have carried, to keep them out of what is saved.
+        self.keys: set[str] = set()
         self._epoch = 0
         self._queue: list[Ticket] = []
         # Reentrant, since the collector may close a dropped stream at any point.

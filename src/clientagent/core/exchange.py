@@ -2,14 +2,15 @@
 
 import random
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
-from typing import Protocol
 
-from clientagent.errors import AgentError, IdleTimeoutError, NetworkError, ProviderError
+from clientagent.core.listeners import log
+from clientagent.core.reporter import Reporter, Sink
+from clientagent.errors import IdleTimeoutError, NetworkError, ProviderError
 from clientagent.events import StreamEvent
+from clientagent.fetching import Link
 from clientagent.interrupts import Watchdog, sleep
 from clientagent.messages import Part, Step
-from clientagent.ports import Host, Request, Transport
+from clientagent.ports import Request
 from clientagent.providers.endpoint import Endpoint
 from clientagent.providers.failures import http_failure
 from clientagent.providers.reader import ReplyReader
@@ -20,32 +21,6 @@ _LONGEST_BACKOFF = 8.0
 _MAX_ERROR_BYTES = 2**20
 # After a stream's last event, how long the end of the body is awaited to keep the connection.
 _LINGER = 0.25
-
-
-class Sink(Protocol):
-    """Where a streamed turn's pieces go."""
-
-    def emit(self, event: StreamEvent) -> None:
-        """Take the next piece."""
-
-    def lag(self) -> Awaitable[None] | None:
-        """What to wait for before reading on, if the caller has fallen far behind."""
-
-    async def drained(self) -> None:
-        """Wait until the caller has taken every piece and asks for more."""
-
-    def hurry(self) -> None:
-        """Stop holding the turn back for the caller's sake. Any thread may call this."""
-
-
-@dataclass(frozen=True, slots=True)
-class Link:
-    """How an agent reaches the network, and how patient it is."""
-
-    host: Host
-    transport: Transport
-    max_retries: int
-    timeout: float | None
 
 
 class Exchange:
@@ -64,11 +39,16 @@ class Exchange:
         self._emit = emit
         self._sink = sink
 
-    async def run(
-        self, request: Request, on_retry: Callable[[int, float, AgentError], None]
-    ) -> tuple[list[Part], Step]:
+    @property
+    def spoken(self) -> bool:
+        """Whether any of the reply's words have come."""
+        reader = self.reader
+        return reader is not None and bool(reader.decoder.text or reader.decoder.reasoning)
+
+    async def run(self, request: Request, reporter: Reporter) -> tuple[list[Part], Step]:
         attempt = 0
         while True:
+            log.debug("Asking %s: %r", self._endpoint.profile.model, request)
             try:
                 return await self._attempt(request)
             except (NetworkError, ProviderError) as error:
@@ -76,14 +56,13 @@ class Exchange:
                 wait = self._wait(error, attempt)
                 if wait is None:
                     raise
-                on_retry(attempt, wait, error)
+                log.info("Trying again in %.1f seconds: %s", wait, error)
+                reporter.tell("request:retry", attempt=attempt, delay=wait, error=error)
             await sleep(self._link.host, wait)
 
     def _wait(self, error: NetworkError | ProviderError, attempt: int) -> float | None:
         """The seconds to wait before another attempt, or `None` if there is to be none."""
-        decoder = None if self.reader is None else self.reader.decoder
-        spoken = decoder is not None and (decoder.text or decoder.reasoning)
-        if spoken or not error.retryable or attempt > self._link.max_retries:
+        if self.spoken or not error.retryable or attempt > self._link.max_retries:
             return None
         asked = error.retry_after if isinstance(error, ProviderError) else None
         if asked is None:

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 from clientagent import entries, urls
 from clientagent.core import document
 from clientagent.core.document import PROFILES, SERVERS, TOKENS, ImportReport
-from clientagent.core.exchange import Link
 from clientagent.core.settings import Settings
 from clientagent.errors import InputError, McpError
+from clientagent.fetching import Link
 from clientagent.interrupts import Abortable, AbortSignal
 from clientagent.messages import Json
 from clientagent.profiles import Profile

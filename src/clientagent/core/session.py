@@ -2,9 +2,12 @@
 
 from typing import TYPE_CHECKING
 
+from clientagent.core import saved
 from clientagent.core.asker import Asker
 from clientagent.core.conversation import Conversation
-from clientagent.core.turn import CallOptions, Turn
+from clientagent.core.options import CallOptions
+from clientagent.core.turn import Turn
+from clientagent.messages import Usage
 
 if TYPE_CHECKING:
     from clientagent.core.agent import Agent
@@ -24,6 +27,15 @@ class Session(Asker):
         """A copy of the prompts and answers so far, as `{"role", "content"}` dicts."""
         return self._conversation.history()
 
+    @property
+    def usage(self) -> Usage:
+        """What all its requests have spent, those of failed and cleared turns too."""
+        return Usage.total(self._conversation.spent.copy())
+
+    def to_json(self) -> str:
+        """The whole conversation, for `create_session` to resume. It holds no key."""
+        return saved.write(self._conversation)
+
     def clear(self) -> None:
-        """Forget everything, a turn that is under way included."""
+        """Forget the conversation, a turn that is under way included."""
         self._conversation.clear()

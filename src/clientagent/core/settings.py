@@ -154,6 +154,13 @@ class Settings:
             )
         return profile if profile.id else replace(profile, id=f"{profile.provider}/{profile.model}")
 
+    def _profile(self, choice: str | Profile | Mapping[str, Any] | None) -> Profile:
+        """The profile that a call names, or else the active one."""
+        if choice is None:
+            return self._active_profile()
+        named = self._named(choice)
+        return named if isinstance(named, Profile) else _stored_profile(self._store.load(), named)
+
     def _active_profile(self) -> Profile:
         if isinstance(self._chosen, Profile):
             return self._chosen

@@ -37,6 +37,7 @@ class _Channel:
         self.turn = turn
         self.queue: deque[Any] = deque()
         self.reply: Reply | None = None
+        self.everything = False
         self.ended = False
         self.closed = False
         self.task: asyncio.Task[None] | None = None
@@ -49,7 +50,7 @@ class _Channel:
     # The turn's side.
 
     def emit(self, event: StreamEvent) -> None:
-        if self._everything or type(event) is Chunk:
+        if self.everything or type(event) is Chunk:
             self.queue.append(event)
             if self._reader is not None:
                 self._wake_reader()
@@ -93,7 +94,7 @@ class _Channel:
     def open(self, everything: bool, blocking: bool) -> None:
         if self._ticket is not None or self.closed:
             raise InputError("A stream can be read only once. Its `reply` has the whole answer.")
-        self._everything = everything
+        self.everything = everything
         if blocking:
             self._loop = self.turn.agent._host.background_loop()
             ticket = self._ticket = Ticket(threading.get_ident(), running_loop(), self.hurry)
@@ -240,7 +241,7 @@ class Stream(Pieces[Chunk]):
         super().__init__(_Channel(turn), everything=False)
 
     def events(self) -> Pieces[StreamEvent]:
-        """Everything instead: text, reasoning, tool calls and their results."""
+        """Everything instead: text, reasoning, tool calls, their results, and partial output."""
         return Pieces(self._channel, everything=True)
 
     @property

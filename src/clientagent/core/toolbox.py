@@ -2,15 +2,18 @@
 
 import asyncio
 import copy
+import inspect
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, TypeVar, overload
 
 from clientagent.core.listeners import log
+from clientagent.core.options import check_values
 from clientagent.errors import InputError, ToolError
 from clientagent.messages import ToolCall, ToolResult
 from clientagent.ports import Host
-from clientagent.tools.results import result_text
-from clientagent.tools.tool import Tool, function_tool
+from clientagent.tools.results import ToolOutput, result_text
+from clientagent.tools.tool import Approver, Tool, function_tool
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -30,16 +33,19 @@ class Toolbox:
         *,
         description: str | None = None,
         parameters: Mapping[str, Any] | None = None,
+        approve: Approver | None = None,
     ) -> None:
         """Offer a function, sync or async, to the model, in place of any tool of that name.
 
-        The schema comes from the signature and docstring, unless `parameters` gives one.
+        The schema comes from the signature and docstring, unless `parameters` gives one. With
+        `approve`, the model's call runs only if that function returns true for it.
         """
         if not isinstance(name, str) or not (name := name.strip()):
             raise InputError("Tool name is required.")
         if not callable(handler):
             raise InputError("Tool handler must be a function.")
-        tool = function_tool(self._host, name, handler, description, parameters)
+        check_values({"approve": approve})
+        tool = function_tool(self._host, name, handler, description, parameters, approve)
         self._tools = {**self._tools, name: tool}
 
     @overload
@@ -72,6 +78,27 @@ class Toolbox:
         return await _find(self._tools, name.strip()).run(dict(input or {}))
 
 
+async def denial(
+    call: ToolCall, tools: Mapping[str, Tool], approve: Approver | None
+) -> ToolResult | None:
+    """The result of a call that the turn's or the tool's `approve` does not allow."""
+    if call.name not in tools or call.problem:
+        return None
+    for approver in filter(None, (approve, tools[call.name].approve)):
+        try:
+            verdict = approver(replace(call, arguments=copy.deepcopy(call.arguments)))
+            allowed = await verdict if inspect.isawaitable(verdict) else verdict
+        except Exception:
+            log.exception("approve failed on the tool %r, so the call is denied", call.name)
+            allowed = False
+        # Words are a reason to refuse, so that returning what the user typed allows nothing.
+        if not allowed or isinstance(allowed, str):
+            reason = f" Their reason: {allowed}" if allowed else ""
+            words = f"Error: The user denied this call, and the tool did not run.{reason}"
+            return ToolResult(call.id, call.name, result_text(words), is_error=True)
+    return None
+
+
 async def answer(call: ToolCall, tools: Mapping[str, Tool]) -> ToolResult:
     """Run a model's call. Whatever goes wrong becomes a result, so that the model can react."""
     try:
@@ -80,6 +107,9 @@ async def answer(call: ToolCall, tools: Mapping[str, Tool]) -> ToolResult:
             raise ToolError(call.problem)
         # A copy, since the call stays in the transcript and a handler may change its input.
         value = await tool.run(copy.deepcopy(call.arguments))
+        if isinstance(value, ToolOutput):
+            files = tuple(value.attachments)
+            return ToolResult(call.id, call.name, result_text(value.text), value.is_error, files)
         try:
             return ToolResult(call.id, call.name, result_text(value))
         except (TypeError, ValueError, RecursionError) as error:

@@ -5,8 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from clientagent.errors import InputError
 from clientagent.events import StreamEvent
 from clientagent.messages import (
+    Attachment,
     Json,
     Message,
     Opaque,
@@ -20,7 +22,19 @@ from clientagent.messages import (
     Usage,
 )
 from clientagent.profiles import Profile
-from clientagent.providers.codec import Decoder, Query, Wire, count, tool_call, total, without_none
+from clientagent.providers.codec import (
+    PDF,
+    THINKING_TOKENS,
+    Decoder,
+    Effort,
+    Query,
+    Wire,
+    count,
+    in_base64,
+    tool_call,
+    total,
+    without_none,
+)
 from clientagent.providers.presets import Preset
 from clientagent.wire.jsontext import mend
 
@@ -44,6 +58,12 @@ _DEFAULT_MAX_TOKENS = (
     (re.compile(r"claude"), 32000),
     (re.compile(r""), 8192),
 )
+# From 4.6 on, models take a level of effort, and later ones refuse a number of tokens.
+_THINKS_BY_LEVEL = re.compile(r"claude-[a-z]+-(4[-.][6-9](?!\d)|[5-9])|claude-mythos")
+_LEAST_THINKING = 1024
+_CHOICES = {"auto": "auto", "none": "none", "required": "any"}
+# Writing to the cache costs a quarter more, and reading from it a tenth.
+_CACHE = {"type": "ephemeral"}
 
 
 @dataclass(slots=True)
@@ -131,7 +151,11 @@ class AnthropicDecoder(Decoder):
         """Later figures replace earlier ones, each on its own."""
         counts = self._counts = self._counts | without_none(**usage or {})
         self.usage = Usage(
-            total(*map(counts.get, _INPUT_COUNTS)), count(counts.get("output_tokens"))
+            total(*map(counts.get, _INPUT_COUNTS)),
+            count(counts.get("output_tokens")),
+            count(counts.get("cache_read_input_tokens")),
+            count(counts.get("cache_creation_input_tokens")),
+            count((counts.get("output_tokens_details") or {}).get("thinking_tokens")),
         )
 
 
@@ -156,13 +180,31 @@ class Anthropic(Wire):
 
     def body(self, query: Query, profile: Profile, preset: Preset) -> Json:
         defaults = (limit for models, limit in _DEFAULT_MAX_TOKENS if models.search(profile.model))
-        return without_none(
+        max_tokens = profile.max_tokens or next(defaults)
+        thinking = query.effort and _thinking(query.effort, profile.model, max_tokens)
+        closed = query.output and query.output.closed
+        output = without_none(
+            effort=query.effort if thinking == {"type": "adaptive"} else None,
+            format=closed and {"type": "json_schema", "schema": closed},
+        )
+        body = without_none(
             model=profile.model,
             stream=query.stream,
-            max_tokens=profile.max_tokens or next(defaults),
+            max_tokens=max_tokens,
             system=query.system or None,
-            temperature=profile.temperature,
+            # A model that thinks refuses any temperature but its own.
+            temperature=profile.temperature if query.effort in (None, "none") else None,
+            thinking=thinking,
+            output_config=output or None,
+            cache_control=_CACHE if query.sent_again else None,
         )
+        if query.system_sent_again:
+            body["system"] = [{"type": "text", "text": query.system, "cache_control": _CACHE}]
+        if (choice := query.tool_choice) in _CHOICES:
+            body["tool_choice"] = {"type": _CHOICES[choice]}
+        elif choice:
+            body["tool_choice"] = {"type": "tool", "name": self.tool_name(choice)}
+        return body
 
     def message(self, message: Message, preset: Preset) -> list[Json]:
         match message:
@@ -178,6 +220,18 @@ class Anthropic(Wire):
         )
 
 
+def _thinking(effort: Effort, model: str, max_tokens: int) -> Json:
+    if effort == "none":
+        return {"type": "disabled"}
+    if _THINKS_BY_LEVEL.search(model):
+        return {"type": "adaptive"}
+    if max_tokens <= _LEAST_THINKING:
+        raise InputError(f"{model} can think only if max_tokens is above {_LEAST_THINKING}.")
+    # Thinking counts against `max_tokens`, and must leave room for the answer.
+    tokens = max(_LEAST_THINKING, min(THINKING_TOKENS[effort], max_tokens * 3 // 4))
+    return {"type": "enabled", "budget_tokens": tokens}
+
+
 def _block(part: Part) -> Json | None:
     match part:
         case Text(text):
@@ -186,11 +240,16 @@ def _block(part: Part) -> Json | None:
             return {"type": "thinking", "thinking": text, "signature": signature}
         case ToolCall(id, name, arguments):
             return {"type": "tool_use", "id": id, "name": name, "input": arguments}
-        case ToolResult(call_id, _, content, is_error):
+        case Attachment(media_type, _, url):
+            source = {"type": "base64", "media_type": media_type, "data": in_base64(part)}
+            kind = "document" if media_type == PDF else "image"
+            return {"type": kind, "source": {"type": "url", "url": url} if url else source}
+        case ToolResult(call_id, _, text, is_error, files):
+            blocks = files and [block for p in (Text(text), *files) if (block := _block(p))]
             return without_none(
                 type="tool_result",
                 tool_use_id=call_id,
-                content=content if content.strip() else None,
+                content=blocks or (text if text.strip() else None),
                 is_error=is_error or None,
             )
     return part.state

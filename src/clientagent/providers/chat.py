@@ -6,8 +6,10 @@ from typing import Any
 
 from clientagent.events import StreamEvent
 from clientagent.messages import (
+    Attachment,
     Json,
     Message,
+    OutputSpec,
     Part,
     Reasoning,
     StopReason,
@@ -19,7 +21,20 @@ from clientagent.messages import (
 )
 from clientagent.profiles import Profile
 from clientagent.providers.chat_calls import CallAssembler
-from clientagent.providers.codec import Decoder, Query, Reported, Wire, count, without_none
+from clientagent.providers.codec import (
+    IMAGES,
+    MODES,
+    PDF,
+    UNSIGNED,
+    Decoder,
+    Query,
+    Reported,
+    Wire,
+    as_url,
+    count,
+    in_base64,
+    without_none,
+)
 from clientagent.providers.presets import Preset
 from clientagent.wire.jsontext import dumps, mend
 
@@ -34,6 +49,33 @@ _STOPS: dict[str, StopReason] = {
 def openai_path(base: str, endpoint: str) -> str:
     """The endpoint under a base URL that may have one of OpenAI's endpoints on it already."""
     return re.sub(r"/(chat/completions|responses)$", "", base) + endpoint
+
+
+def openai_usage(usage: Json, input: int | None, output: int | None) -> Usage:
+    """The details of chat's or Responses' usage, and the cost that some hosts add to it."""
+    read = usage.get("prompt_tokens_details") or usage.get("input_tokens_details") or {}
+    written = usage.get("completion_tokens_details") or usage.get("output_tokens_details") or {}
+    cost = usage.get("cost")
+    if isinstance(cost, dict):  # Perplexity
+        cost = cost.get("total_cost")
+    elif (ticks := count(usage.get("cost_in_usd_ticks"))) is not None:  # xAI
+        cost = ticks / 1e10
+    elif usage.get("is_byok") and cost is not None:  # OpenRouter's fee, beside the vendor's bill
+        upstream = (usage.get("cost_details") or {}).get("upstream_inference_cost")
+        cost = None if upstream is None else cost + upstream
+    return Usage(
+        input,
+        output,
+        count(read.get("cached_tokens", usage.get("prompt_cache_hit_tokens"))),
+        count(read.get("cache_write_tokens")),
+        count(written.get("reasoning_tokens")),
+        None if count(cost) is None else cost,
+    )
+
+
+def openai_schema(output: OutputSpec) -> Json:
+    schema = output.closed if output.strict else output.schema
+    return {"name": "answer", "schema": schema, "strict": output.strict}
 
 
 class ChatDecoder(Decoder):
@@ -153,7 +195,7 @@ class ChatDecoder(Decoder):
         if prompt is not None and (everything := count(usage.get("total_tokens"))):
             output = max(output or 0, everything - prompt)
         if prompt is not None or output is not None:
-            self.usage = Usage(prompt, output)
+            self.usage = openai_usage(usage, prompt, output)
 
 
 def _texts(parts: list[Any]) -> str:
@@ -174,6 +216,8 @@ def _joined(detail: Json) -> Json:
 class Chat(Wire):
     decoder = ChatDecoder
     history_field = "messages"
+    files = IMAGES | {PDF, "audio/wav", "audio/mpeg"}
+    links = IMAGES
 
     def path(self, base: str, model: str, stream: bool) -> str:
         return openai_path(base, "/chat/completions")
@@ -183,21 +227,36 @@ class Chat(Wire):
             model=profile.model,
             stream=query.stream,
             temperature=profile.temperature,
+            reasoning_effort=query.effort,
             **{preset.max_tokens_field: profile.max_tokens},
         )
         if query.system:
             body["messages"] = [{"role": "system", "content": query.system}]
         if query.stream and preset.stream_options:
             body["stream_options"] = {"include_usage": True}
+        if (choice := query.tool_choice) in MODES:
+            body["tool_choice"] = choice
+        elif choice:
+            body["tool_choice"] = {"type": "function", "function": {"name": self.tool_name(choice)}}
+        if query.output:
+            schema = openai_schema(query.output)
+            body["response_format"] = {"type": "json_schema", "json_schema": schema}
         return body
 
     def message(self, message: Message, preset: Preset) -> list[Json]:
         if message.role == "tool":
-            return [
-                {"role": "tool", "tool_call_id": part.call_id, "content": part.content}
-                for part in message.parts
-                if isinstance(part, ToolResult)
+            results = [part for part in message.parts if isinstance(part, ToolResult)]
+            entries: list[Json] = [
+                {"role": "tool", "tool_call_id": r.call_id, "content": r.content} for r in results
             ]
+            # A result holds only text here.
+            if files := [_content(file, preset) for r in results for file in r.attachments]:
+                lead = {"type": "text", "text": "The tools also returned these files."}
+                entries.append({"role": "user", "content": [lead, *files]})
+            return entries
+        if any(isinstance(part, Attachment) for part in message.parts):
+            parts = [part for part in message.parts if isinstance(part, Text | Attachment)]
+            return [{"role": "user", "content": [_content(part, preset) for part in parts]}]
         text = "".join(part.text for part in message.parts if isinstance(part, Text))
         entry: Json = {"role": message.role, "content": text or None}
         for part in message.parts:
@@ -218,6 +277,28 @@ class Chat(Wire):
             name=tool.name, description=tool.description or None, parameters=tool.parameters
         )
         return {"type": "function", "function": function}
+
+    def unsigned_call(self, preset: Preset) -> Json | None:
+        signature = {"extra_content": {"google": {"thought_signature": UNSIGNED}}}
+        return signature if preset.signs_calls else None
+
+
+def _content(part: Text | Attachment, preset: Preset) -> Json:
+    if isinstance(part, Text):
+        return {"type": "text", "text": part.text}
+    if part.media_type in IMAGES:
+        return {"type": "image_url", "image_url": {"url": as_url(part)}}
+    if part.media_type != PDF:
+        format = "wav" if part.media_type == "audio/wav" else "mp3"
+        return {"type": "input_audio", "input_audio": {"data": in_base64(part), "format": format}}
+    if preset.document_urls:
+        return {"type": "document_url", "document_url": as_url(part)}
+    return {"type": "file", "file": {"filename": pdf_name(part), "file_data": as_url(part)}}
+
+
+def pdf_name(file: Attachment) -> str:
+    """OpenAI wants a name, and reads the kind of file from it."""
+    return file.name if file.name.lower().endswith(".pdf") else f"{file.name or 'document'}.pdf"
 
 
 def _echo(thinking: str, state: Json, text: str) -> Json:

@@ -1,31 +1,63 @@
 """What a wire's codec is: it writes a request's JSON, and reads a reply's into neutral parts."""
 
+import base64
 import math
 import re
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, TypeAlias
 
 from clientagent.errors import LimitError
 from clientagent.events import Chunk, ReasoningChunk, StreamEvent
-from clientagent.messages import Json, Message, Part, StopReason, ToolCall, ToolSpec, Usage
+from clientagent.messages import (
+    Attachment,
+    Json,
+    Message,
+    OutputSpec,
+    Part,
+    StopReason,
+    ToolCall,
+    ToolSpec,
+    Usage,
+)
 from clientagent.profiles import Profile
 from clientagent.providers.presets import Preset
 from clientagent.wire.jsontext import dumps, loads, mend
 
+Effort: TypeAlias = Literal["none", "low", "medium", "high"]
+
 MAX_ARGUMENT_DEPTH = 100
+IMAGES = frozenset(("image/png", "image/jpeg", "image/gif", "image/webp"))
+PDF = "application/pdf"
+# The values of `tool_choice` that are no tool's name.
+MODES = ("auto", "none", "required")
+# What Google documents in place of the thought signature of a call that Gemini did not make.
+UNSIGNED = "skip_thought_signature_validator"
+# For the models that are given a number of tokens to think with, and not a level.
+THINKING_TOKENS: dict[Effort, int] = {"none": 0, "low": 2048, "medium": 8192, "high": 24576}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Query:
     """What one request asks of a model, on any wire."""
 
     system: str
-    messages: Sequence[Message]
+    # The whole turns before this one, and this one so far.
+    earlier: Sequence[Message]
+    turn: Sequence[Message]
     tools: Sequence[ToolSpec]
     stream: bool
+    # `auto`, `none`, `required`, or a tool's name.
+    tool_choice: str | None = None
+    effort: Effort | None = None
+    output: OutputSpec | None = None
+    # How many messages before `earlier` are not sent.
+    left_out: int = 0
+    # Whether a later request is likely to begin with all of this one, or with its system prompt.
+    sent_again: bool = False
+    system_sent_again: bool = False
 
 
 class Reported(Exception):
@@ -117,6 +149,9 @@ class Wire(ABC):
     names: ClassVar[re.Pattern[str]] = re.compile(r"[a-zA-Z0-9_-]{1,64}")
     # Whether a signature holds only while all that was sent before it stays the same.
     signs_prefix: ClassVar[bool] = False
+    # The kinds of file that it carries as bytes, and as a URL.
+    files: ClassVar[frozenset[str]] = IMAGES | {PDF}
+    links: ClassVar[frozenset[str]] = IMAGES | {PDF}
 
     @abstractmethod
     def path(self, base: str, model: str, stream: bool) -> str:
@@ -142,6 +177,14 @@ class Wire(ABC):
         """The entries of the request's `tools`, given the declarations joined by commas."""
         return declarations
 
+    def schema_with_tools(self, model: str) -> bool:
+        """Whether the model still calls tools while its answer is held to a schema."""
+        return True
+
+    def unsigned_call(self, preset: Preset) -> Json | None:
+        """The state for another model's call in the turn under way, where a call needs one."""
+        return None
+
     def tool_name(self, name: str) -> str:
         """A tool's own name if the wire allows it, or else a like one that no other tool gets."""
         if self.names.fullmatch(name):
@@ -153,6 +196,15 @@ class Wire(ABC):
 def without_none(**fields: Any) -> Json:
     """The fields that are set."""
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def in_base64(file: Attachment) -> str:
+    return base64.b64encode(file.data).decode()
+
+
+def as_url(file: Attachment) -> str:
+    """The file's own URL, or a `data:` URL of its bytes."""
+    return file.url or f"data:{file.media_type};base64,{in_base64(file)}"
 
 
 def count(value: Any) -> int | None:

@@ -1,23 +1,31 @@
 """A profile resolved into an address, a wire and headers, and the requests that it gets."""
 
 import re
+import time
 import zlib
 from base64 import b64encode
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from clientagent import entries, urls
 from clientagent.errors import SettingsError
-from clientagent.messages import Json, Message, ToolSpec
+from clientagent.messages import Attachment, Json, Message, ToolSpec, Usage
 from clientagent.ports import Request
 from clientagent.profiles import Profile
 from clientagent.providers import WIRES, history
 from clientagent.providers.codec import Query
 from clientagent.providers.presets import PRESETS, Preset, preset_for
+from clientagent.providers.prices import ListedPrice
 from clientagent.wire.jsontext import dumps
 
+# From a provider's name, a model and its tokens to US dollars, or `None` to use the price list.
+Price: TypeAlias = Callable[[str, str, Usage], float | None]
+
+# Providers cache no prompt shorter than about this many characters, and for so many seconds.
+_CACHEABLE = 2000
+_CACHE_SECONDS = 300
 _PLACEHOLDER = re.compile(r"\{([\w-]+)\}")
 _BY_ORIGIN = {
     urls.origin(preset.base_url): preset
@@ -58,8 +66,7 @@ class Endpoint:
         """The profile has been through `with_wire`."""
         self.profile = profile
         self.wire = WIRES[profile.provider_type or ""]
-        self.variables: dict[str, str | None] = {}
-        """The environment variables that this was made from."""
+        self._variables: dict[str, str | None] = {}
         named = preset_for(profile.provider)
         usual_url = named.base_url
         if profile.provider_type == "openai-compatible":
@@ -106,10 +113,20 @@ class Endpoint:
             self._secrets |= {value, value.rpartition(" ")[2]}
         place = "" if named.embedded else self.origin
         self._issuer = f"{profile.provider} {profile.provider_type} {place} {profile.model}"
+        self._last_system = ("", 0.0)
+        self.schema_with_tools = self.preset.schema_with_tools and self.wire.schema_with_tools(
+            profile.model
+        )
 
     def _read(self, environ: Mapping[str, str], name: str) -> str:
-        value = self.variables[name] = environ.get(name)
+        value = self._variables[name] = environ.get(name)
         return value or ""
+
+    def serves(self, profile: Profile, environ: Mapping[str, str]) -> bool:
+        """Whether this is still what the profile and the environment come to."""
+        return (self.profile is profile or self.profile == profile) and all(
+            environ.get(name) == value for name, value in self._variables.items()
+        )
 
     @property
     def address(self) -> str:
@@ -126,12 +143,36 @@ class Endpoint:
                 text = re.sub(rf"(?<![\w-]){re.escape(secret)}(?![\w-])", "[hidden]", text)
         return text
 
+    def carries(self, file: Attachment) -> bool:
+        """Whether the file can be sent here as it is."""
+        return history.carries(file, self.wire, self.preset)
+
+    def repeats(self, system: str) -> bool:
+        """Whether a system prompt worth caching was also the last request's, a moment ago."""
+        if len(system) < _CACHEABLE:
+            return False
+        (last, then), self._last_system = self._last_system, (system, time.monotonic())
+        return system == last and time.monotonic() - then < _CACHE_SECONDS
+
+    def priced(self, usage: Usage, price: Price | None) -> Usage:
+        """The usage with its cost: as reported, or by the app's prices, or by the list."""
+        if usage.cost is not None:
+            return usage
+        cost = price(self.profile.provider, self.profile.model, usage) if price else None
+        if cost is not None:
+            return Usage(*usage.counts, cost)
+        if not self.origin.startswith("https:"):
+            return usage
+        return Usage(
+            *usage.counts, ListedPrice(self.address, self.profile.model, usage, time.time())
+        )
+
     def issuer(self, query: Query) -> str:
         """Who the opaque state in the reply to this query may go back to."""
         if not self.wire.signs_prefix:
             return self._issuer
         preamble = dumps(query.system) + b"".join(map(self._tool, query.tools))
-        return f"{self._issuer} {zlib.crc32(preamble):08x}"
+        return f"{self._issuer} {zlib.crc32(preamble):08x} {query.left_out}"
 
     def request(self, query: Query, issuer: str) -> Request:
         """The HTTP request. Messages and tools are encoded once, and spliced in after that."""
@@ -141,8 +182,9 @@ class Endpoint:
             body = _merged(body, self.profile.extra_body)
         lists = {
             wire.history_field: [
-                message.encoded.get(issuer) or self._message(message, issuer)
-                for message in query.messages
+                message.encoded.get(issuer) or self._message(message, issuer, part is query.turn)
+                for part in (query.earlier, query.turn)
+                for message in part
             ]
         }
         if query.tools:
@@ -156,8 +198,8 @@ class Endpoint:
             pieces.insert(0, dumps(body)[1:-1])
         return Request(self._urls[query.stream], self.headers, b"{%b}" % b",".join(pieces))
 
-    def _message(self, message: Message, issuer: str) -> bytes:
-        fitted = history.fit(message, issuer, self.wire, self.preset)
+    def _message(self, message: Message, issuer: str, under_way: bool) -> bytes:
+        fitted = history.fit(message, issuer, self.wire, self.preset, under_way)
         encoded = dumps(self.wire.message(fitted, self.preset))[1:-1]
         message.encoded.clear()
         message.encoded[issuer] = encoded

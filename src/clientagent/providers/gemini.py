@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from clientagent.events import StreamEvent
 from clientagent.messages import (
+    Attachment,
     Json,
     Message,
     Opaque,
@@ -19,7 +20,21 @@ from clientagent.messages import (
     Usage,
 )
 from clientagent.profiles import Profile
-from clientagent.providers.codec import Decoder, Query, Wire, tool_call, total, without_none
+from clientagent.providers.codec import (
+    IMAGES,
+    PDF,
+    THINKING_TOKENS,
+    UNSIGNED,
+    Decoder,
+    Effort,
+    Query,
+    Wire,
+    count,
+    in_base64,
+    tool_call,
+    total,
+    without_none,
+)
 from clientagent.providers.presets import Preset
 from clientagent.wire.jsontext import mend
 
@@ -39,6 +54,10 @@ _STOPS: dict[str, StopReason] = {
     "MAX_TOKENS": "length",
     **dict.fromkeys(_FILTERS, "refusal"),
 }
+_MODES = {"auto": "AUTO", "none": "NONE", "required": "ANY"}
+_AUDIO = {f"audio/{kind}" for kind in ("wav", "mpeg", "ogg", "flac", "mp4", "aac")}
+# These think by a number of tokens, and refuse a schema beside tools.
+_BEFORE_3 = re.compile(r"gemini-[12]\b")
 
 
 class GeminiDecoder(Decoder):
@@ -83,7 +102,12 @@ class GeminiDecoder(Decoder):
         prompt = total(counts.get("promptTokenCount"), counts.get("toolUsePromptTokenCount"))
         output = total(counts.get("candidatesTokenCount"), counts.get("thoughtsTokenCount"))
         # Google leaves out the counts that are zero.
-        self.usage = Usage(prompt, output if prompt is None else output or 0)
+        self.usage = Usage(
+            prompt,
+            output if prompt is None else output or 0,
+            cached_tokens=count(counts.get("cachedContentTokenCount")),
+            reasoning_tokens=count(counts.get("thoughtsTokenCount")),
+        )
 
     def parts(self) -> list[Part]:
         return [_part(part, mend("".join(texts))) for part, texts in self._parts]
@@ -114,6 +138,9 @@ class Gemini(Wire):
     history_field = "contents"
     # Newer references also allow dots, colons and 128 characters, but not all of them agree.
     names = re.compile(r"[a-zA-Z_][a-zA-Z0-9_-]{0,63}")
+    files = IMAGES - {"image/gif"} | _AUDIO | {PDF, "image/heic"}
+    # Only some models fetch a URL, so the bytes are always sent.
+    links = frozenset()
 
     def path(self, base: str, model: str, stream: bool) -> str:
         base = re.sub(r"/(models|tunedModels)(/[^/]*)?$", "", base)
@@ -127,15 +154,30 @@ class Gemini(Wire):
         return {"x-goog-api-key": key} if key else {}
 
     def body(self, query: Query, profile: Profile, preset: Preset) -> Json:
-        config = without_none(temperature=profile.temperature, maxOutputTokens=profile.max_tokens)
+        config = without_none(
+            temperature=profile.temperature,
+            maxOutputTokens=profile.max_tokens,
+            thinkingConfig=query.effort and _thinking(query.effort, profile.model),
+            responseMimeType=query.output and "application/json",
+            responseJsonSchema=query.output and query.output.schema,
+        )
+        calling: Json | None = None
+        if (choice := query.tool_choice) in _MODES:
+            calling = {"mode": _MODES[choice]}
+        elif choice:
+            calling = {"mode": "ANY", "allowedFunctionNames": [self.tool_name(choice)]}
         return without_none(
+            toolConfig=calling and {"functionCallingConfig": calling},
             systemInstruction={"parts": [{"text": query.system}]} if query.system else None,
             generationConfig=config or None,
         )
 
     def message(self, message: Message, preset: Preset) -> list[Json]:
         role = "model" if message.role == "assistant" else "user"
-        parts = [written for part in message.parts if (written := _write(part))]
+        files = [
+            f for part in message.parts if isinstance(part, ToolResult) for f in part.attachments
+        ]
+        parts = [written for part in (*message.parts, *files) if (written := _write(part))]
         return [{"role": role, "parts": parts}]
 
     def tool(self, tool: ToolSpec) -> Json:
@@ -149,6 +191,19 @@ class Gemini(Wire):
     def tools(self, declarations: bytes) -> bytes:
         return b'{"functionDeclarations":[%b]}' % declarations
 
+    def schema_with_tools(self, model: str) -> bool:
+        return not _BEFORE_3.search(model)
+
+    def unsigned_call(self, preset: Preset) -> Json | None:
+        return {"thoughtSignature": UNSIGNED}
+
+
+def _thinking(effort: Effort, model: str) -> Json:
+    shown = {} if effort == "none" else {"includeThoughts": True}
+    if _BEFORE_3.search(model):
+        return {"thinkingBudget": THINKING_TOKENS[effort], **shown}
+    return {"thinkingLevel": "MINIMAL" if effort == "none" else effort.upper(), **shown}
+
 
 def _write(part: Part) -> Json | None:
     match part:
@@ -158,6 +213,8 @@ def _write(part: Part) -> Json | None:
             return state and {"text": text, "thought": True, **state}
         case ToolCall(id, name, arguments, _, state):
             return {"functionCall": {"id": id, "name": name, "args": arguments}, **(state or {})}
+        case Attachment(media_type):
+            return {"inlineData": {"mimeType": media_type, "data": in_base64(part)}}
         case ToolResult(call_id, name, content, is_error):
             response = {"error" if is_error else "output": content}
             return {"functionResponse": {"id": call_id, "name": name, "response": response}}

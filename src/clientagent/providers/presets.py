@@ -1,6 +1,7 @@
 """The providers that we know by name. A provider's quirk is a field here, never an `if` there."""
 
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,8 +28,23 @@ class Preset:
     needs_reasoning_content: bool = False
     # Responses: whether `store` and `include` are accepted.
     store_option: bool = True
+    # Chat: a PDF is a `document_url` and not a `file`.
+    document_urls: bool = False
+    # Chat: the calls of the turn under way must have a thought signature, as on Gemini's wire.
+    signs_calls: bool = False
+    # Whether it fetches an attachment's URL itself.
+    fetches_urls: bool = True
+    # Whether tools can still be called while the answer is held to a schema.
+    schema_with_tools: bool = True
     # What the ids of tool calls that another provider made must look like.
     call_id: str = r"[a-zA-Z0-9_-]{1,40}"
+
+
+def _own_server(label: str, base_url: str = "", key_variable: str = "", **quirks: Any) -> Preset:
+    """A server on the user's device. Its grammar for a schema leaves no way to call a tool."""
+    return Preset(
+        label, base_url, key_variable, fetches_urls=False, schema_with_tools=False, **quirks
+    )
 
 
 PRESETS: dict[str, Preset] = {
@@ -56,6 +72,7 @@ PRESETS: dict[str, Preset] = {
         "https://aistudio.google.com/apikey",
         wire="google-native",
         chat_url="https://generativelanguage.googleapis.com/v1beta/openai",
+        signs_calls=True,
         chat_when_unnamed=False,
     ),
     "openrouter": Preset(
@@ -110,6 +127,7 @@ PRESETS: dict[str, Preset] = {
         "MISTRAL_API_KEY",
         "https://console.mistral.ai/api-keys",
         stream_options=False,
+        document_urls=True,
         call_id=r"[a-zA-Z0-9]{9}",
     ),
     "novita": Preset("Novita", "https://api.novita.ai/openai/v1", "NOVITA_API_KEY"),
@@ -137,11 +155,11 @@ PRESETS: dict[str, Preset] = {
     "xai": Preset(
         "xAI", "https://api.x.ai/v1", "XAI_API_KEY", "https://console.x.ai", wire="openai-responses"
     ),
-    "ollama": Preset("Ollama", "http://localhost:11434/v1"),
-    "lm-studio": Preset("LM Studio", "http://localhost:1234/v1", "LM_API_TOKEN"),
-    "llama.cpp": Preset("llama.cpp", "http://localhost:8080/v1", "LLAMA_API_KEY"),
-    "vllm": Preset("vLLM", "http://localhost:8000/v1", "VLLM_API_KEY"),
-    "local": Preset("The embedded model", embedded=True),
+    "ollama": _own_server("Ollama", "http://localhost:11434/v1"),
+    "lm-studio": _own_server("LM Studio", "http://localhost:1234/v1", "LM_API_TOKEN"),
+    "llama.cpp": _own_server("llama.cpp", "http://localhost:8080/v1", "LLAMA_API_KEY"),
+    "vllm": _own_server("vLLM", "http://localhost:8000/v1", "VLLM_API_KEY"),
+    "local": _own_server("The embedded model", embedded=True),
 }
 
 

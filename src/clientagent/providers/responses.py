@@ -1,10 +1,12 @@
 """OpenAI's Responses API, stateless: nothing is stored there, and every item is sent back."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
 from clientagent.events import StreamEvent
 from clientagent.messages import (
+    Attachment,
     Json,
     Message,
     Opaque,
@@ -15,15 +17,17 @@ from clientagent.messages import (
     ToolCall,
     ToolResult,
     ToolSpec,
-    Usage,
 )
 from clientagent.profiles import Profile
-from clientagent.providers.chat import openai_path
+from clientagent.providers.chat import openai_path, openai_schema, openai_usage, pdf_name
 from clientagent.providers.codec import (
+    MODES,
+    PDF,
     Decoder,
     Query,
     Reported,
     Wire,
+    as_url,
     count,
     tool_call,
     without_none,
@@ -33,6 +37,8 @@ from clientagent.wire.jsontext import dumps, mend
 
 _INCOMPLETE: dict[Any, StopReason] = {"max_output_tokens": "length", "content_filter": "refusal"}
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", "response.done")
+# These have refused a request for encrypted reasoning, of which they have none.
+_NO_REASONING = re.compile(r"^(ft:)?(gpt-[34]|chatgpt)|^gpt-.*-chat")
 
 
 class ResponsesDecoder(Decoder):
@@ -73,7 +79,8 @@ class ResponsesDecoder(Decoder):
         if response.get("error") or status not in ("completed", "incomplete", "done"):
             raise Reported(response if response.get("error") else f"The response is {status}.")
         usage = response.get("usage") or {}
-        self.usage = Usage(count(usage.get("input_tokens")), count(usage.get("output_tokens")))
+        counts = count(usage.get("input_tokens")), count(usage.get("output_tokens"))
+        self.usage = openai_usage(usage, *counts)
         self._output = response.get("output") or []
         if len(self._output) < len(self._streamed):
             self._output = [
@@ -142,12 +149,24 @@ class Responses(Wire):
             instructions=query.system or None,
             temperature=profile.temperature,
             max_output_tokens=profile.max_tokens,
+            reasoning=query.effort and {"effort": query.effort},
+            text=query.output
+            and {"format": {"type": "json_schema", **openai_schema(query.output)}},
         )
         if preset.store_option:
-            body |= {"store": False, "include": ["reasoning.encrypted_content"]}
+            body["store"] = False
+            if not _NO_REASONING.search(profile.model):
+                body["include"] = ["reasoning.encrypted_content"]
+        if (choice := query.tool_choice) in MODES:
+            body["tool_choice"] = choice
+        elif choice:
+            body["tool_choice"] = {"type": "function", "name": self.tool_name(choice)}
         return body
 
     def message(self, message: Message, preset: Preset) -> list[Json]:
+        if any(isinstance(part, Attachment) for part in message.parts):
+            parts = [part for part in message.parts if isinstance(part, Text | Attachment)]
+            return [{"type": "message", "role": "user", "content": [*map(_content, parts)]}]
         return [item for part in message.parts if (item := _item(message.role, part))]
 
     def tool(self, tool: ToolSpec) -> Json:
@@ -179,6 +198,19 @@ def _item(role: str, part: Part) -> Json | None:
         case ToolCall(id, name, arguments, _, state):
             call = {"call_id": id, "name": name, "arguments": dumps(arguments).decode()}
             return {"type": "function_call", **call, **(state or {})}
-        case ToolResult(call_id, _, output):
+        case ToolResult(call_id, _, text, _, files):
+            output = [*map(_content, (Text(text), *files))] if files else text
             return {"type": "function_call_output", "call_id": call_id, "output": output}
+        case Attachment():
+            return _content(part)
     return part.state
+
+
+def _content(part: Text | Attachment) -> Json:
+    if isinstance(part, Text):
+        return {"type": "input_text", "text": part.text}
+    if part.media_type != PDF:
+        return {"type": "input_image", "image_url": as_url(part), "detail": "auto"}
+    if part.url:
+        return {"type": "input_file", "file_url": part.url}
+    return {"type": "input_file", "filename": pdf_name(part), "file_data": as_url(part)}

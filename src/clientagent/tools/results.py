@@ -1,9 +1,20 @@
 """What a handler returned, as the text that the model is given."""
 
 import json
+from dataclasses import dataclass
 from typing import Any
 
+from clientagent.messages import Attachment
 from clientagent.wire.jsontext import mend
+
+
+@dataclass(frozen=True, slots=True)
+class ToolOutput:
+    """What a handler returns to give the model files as well as text, or to report a failure."""
+
+    text: str
+    attachments: tuple[Attachment, ...] = ()
+    is_error: bool = False
 
 
 def result_text(value: Any) -> str:

@@ -33,13 +33,19 @@ def rewrite(schema: Any, change: Callable[[Json], Json], depth: int = 0) -> Any:
     return change(copy)
 
 
-def portable(schema: Json) -> Json:
-    """A tool's schema with an object at its root and `items` on its arrays, as OpenAI demands."""
+def unfolded(schema: Json) -> Json:
+    """The schema with no reference at its root and `items` on its arrays, as OpenAI demands."""
     root: Json = rewrite(schema, _portable)
     section, _, name = str(root.get("$ref", "")).removeprefix("#/").partition("/")
     if isinstance(target := root.get(section, {}).get(name), dict):  # a recursive model
         del root["$ref"]
         root = target | root
+    return root
+
+
+def portable(schema: Json) -> Json:
+    """A tool's schema, which must have an object at its root."""
+    root = unfolded(schema)
     if root.setdefault("type", "object") != "object":
         raise InputError("A tool's parameters must be a JSON Schema of type 'object'.")
     root.setdefault("properties", {})
@@ -55,7 +61,7 @@ def _portable(schema: Json) -> Json:
     return schema
 
 
-def validator(schema: Json) -> Callable[[Any], None]:
+def validator(schema: Json, name: str) -> Callable[[Any], None]:
     """A function that raises `ValueError`, saying what is wrong, if a value does not fit."""
     import fastjsonschema
 
@@ -72,7 +78,7 @@ def validator(schema: Json) -> Callable[[Any], None]:
         raise InputError(f"The JSON Schema is not valid: {error}") from None
 
     def validate(value: Any) -> None:
-        check(value, name_prefix="input")
+        check(value, name_prefix=name)
 
     return validate
 

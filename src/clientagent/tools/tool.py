@@ -4,13 +4,15 @@ import inspect
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 from clientagent.errors import InputError, ToolError
-from clientagent.messages import Json, ToolSpec
+from clientagent.messages import Json, ToolCall, ToolSpec
 from clientagent.ports import Host
 from clientagent.tools import schemas, signatures
 from clientagent.wire.jsontext import dumps, loads
+
+Approver: TypeAlias = Callable[[ToolCall], object]
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +21,9 @@ class Tool:
 
     spec: ToolSpec
     run: Callable[[Json], Awaitable[Any]]
+    # The id of the MCP server that has the tool.
+    server: str = ""
+    approve: Approver | None = None
 
 
 def function_tool(
@@ -27,6 +32,7 @@ def function_tool(
     handler: Callable[..., Any],
     description: str | None,
     parameters: Mapping[str, Any] | None,
+    approve: Approver | None,
 ) -> Tool:
     """A tool that calls a Python function."""
     summary, notes = signatures.describe(handler)
@@ -54,11 +60,11 @@ def function_tool(
         result = call() if is_async else await host.offload(call)
         return await result if inspect.isawaitable(result) else result
 
-    return Tool(spec, run)
+    return Tool(spec, run, approve=approve)
 
 
 def _schema_binder(schema: Json) -> signatures.Binder:
-    validate = schemas.validator(schema)
+    validate = schemas.validator(schema, "input")
 
     def bind(input: Json) -> tuple[list[Any], Json]:
         validate(input)

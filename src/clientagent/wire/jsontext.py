@@ -1,6 +1,7 @@
 """JSON text, with its failures as our errors and its strings as real Unicode."""
 
 import json
+import math
 import re
 from typing import Any
 
@@ -21,9 +22,14 @@ def dumps(value: Any) -> bytes:
         raise LimitError("The value is nested too deeply to be written as JSON.") from None
 
 
-def loads(text: str | bytes) -> Any:
-    """Parse JSON, or raise `ValueError`. Bytes may have a BOM and be UTF-8, 16 or 32."""
+def loads(text: str | bytes, finite: bool = False) -> Any:
+    """Parse JSON, or raise `ValueError`. Bytes may have a BOM and be UTF-8, 16 or 32.
+
+    With `finite`, the NaN and Infinity that Python would let through are errors.
+    """
     try:
+        if finite:
+            return json.loads(text, parse_constant=_finite, parse_float=_finite)
         if isinstance(text, str) and text[:1] == "{":
             # A streamed chunk is so small that `loads` spends a fifth of its time on padding.
             value, end = _DECODER.raw_decode(text)
@@ -32,6 +38,12 @@ def loads(text: str | bytes) -> Any:
         return json.loads(text)
     except RecursionError:
         raise LimitError("The JSON is nested too deeply to be read.") from None
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text[:20]} is not a number that JSON has")
+    return number
 
 
 def mend(text: str) -> str:
