@@ -45,7 +45,7 @@ class _LazyGroup(click.Group):
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="clientagent", message="%(package)s %(version)s")
-def _group() -> None:
+def group() -> None:
     """Ask an AI model, with your own key or a local model.
 
     \b
@@ -63,7 +63,7 @@ def main() -> None:
     elif isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
-        _group(prog_name="clientagent")
+        group(prog_name="clientagent")
     finally:
         # The last collection would only walk over every module that was loaded.
         gc.freeze()

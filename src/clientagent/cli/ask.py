@@ -57,7 +57,7 @@ def command(
 
 
 def _read_schema(file: BinaryIO) -> object:
-    text = read_text(file, file.name)
+    text = read_text(file, f"The schema {file.name}")
     try:
         schema = loads(text)
     except ValueError as error:

@@ -8,11 +8,11 @@ from typing import Any
 
 import click
 
-from clientagent import Agent, AgentError, InputError, Session, create_agent
+from clientagent import Agent, AgentError, InputError, create_agent
 from clientagent.cli.console import interactive, note, print_error, safe_line
 from clientagent.cli.inputs import piped_lines
 from clientagent.cli.options import call_options, given
-from clientagent.cli.saved import SavedChat
+from clientagent.cli.saved import CHOICES, SavedChat
 from clientagent.cli.turns import Turns
 
 _COMMANDS = {
@@ -30,42 +30,42 @@ _COMMAND = re.compile(r"(/[a-z]+)(?:\s+(.*))?", re.IGNORECASE | re.DOTALL)
 
 
 class _Chat:
-    def __init__(self, turns: Turns, profile: str | None, resume: bool, save: bool, **options: Any):
+    def __init__(self, turns: Turns, resume: bool, saving: bool, options: dict[str, Any]) -> None:
         self._turns = turns
-        self._saving = save
+        self._saving = saving
         self._saved = SavedChat()
         self._attachments: list[str] = options.pop("attachments", [])
-        self._model: str | None = options.pop("model", None)
-        self._options = options
-        if resume:
-            last_profile, last_model = self._saved.load_newest()
-            if profile is None:
-                profile, self._model = last_profile, self._model or last_model
-        self.agent: Agent = turns.open_agent(profile)
-        active = self.agent.get_active_profile()
-        assert active is not None
-        # Held by name, so that a change of the active profile elsewhere does not move this chat.
-        self._profile = active
-        self.session: Session = (
-            self._saved.resume(self.agent) if resume else self.agent.create_session()
-        )
+        last = self._saved.load_newest() if resume else dict.fromkeys(CHOICES)
+        if "profile" in options:
+            last["model"] = None
+        self._options = last | options
+        self.agent = turns.open_agent(self._options["profile"])
+        self._talk_to(self.agent)
+        self.session = self._saved.resume(self.agent) if resume else self.agent.create_session()
+
+    def _talk_to(self, agent: Agent) -> None:
+        profile = agent.get_active_profile()
+        assert profile is not None
+        self._profile = profile
+        # By name, so that another active profile, chosen elsewhere, does not get this chat.
+        self._options["profile"] = profile.id
 
     def talking_to(self) -> str:
-        model = f"{self._profile.provider}/{self._model or self._profile.model}"
+        model = f"{self._profile.provider}/{self._options['model'] or self._profile.model}"
         return safe_line(model if model == self._profile.id else f"{self._profile.id} ({model})")
 
     async def send(self, prompt: str) -> None:
-        choices = {"model": self._model, "attachments": tuple(self._attachments)}
-        options = given({**self._options, **choices, "profile": self._profile.id})
+        # They go once, since one that can't be sent would make every later message fail too.
+        attachments, self._attachments = self._attachments, []
         try:
-            await self._turns.show(self.session.stream(prompt, **options))
-        except InputError:
-            # One that can't be sent would make every later message fail too.
-            self._attachments = []
+            stream = self.session.stream(prompt, attachments=attachments, **given(self._options))
+            await self._turns.show(stream)
+        except BaseException:
+            if attachments and interactive():
+                note(f"No longer attached: {', '.join(attachments)}")
             raise
-        self._attachments = []
         if self._saving:
-            self._saved.save(self.session, self._profile.id, self._model)
+            self._saved.save(self.session, {name: self._options[name] for name in CHOICES})
 
     def obey(self, name: str, argument: str) -> None:
         match name:
@@ -75,12 +75,12 @@ class _Chat:
             case "/attach":
                 raise InputError("Name a file or URL, as in: /attach photo.png")
             case "/model":
-                self._model = argument or self._model
+                self._options["model"] = argument or self._options["model"]
                 note(f"Talking to {self.talking_to()}.")
             case "/profile":
                 if argument:
-                    self._profile = create_agent(argument).get_active_profile() or self._profile
-                    self._model = None
+                    self._talk_to(create_agent(argument))
+                    self._options["model"] = None
                 note(f"Talking to {self.talking_to()}.")
             case "/usage":
                 usage = self.session.usage
@@ -113,14 +113,12 @@ class _Chat:
 @click.option("-c", "--continue", "resume", is_flag=True, help="Go on with the last chat.")
 @click.option("--no-save", is_flag=True, help="Keep no copy of this chat.")
 @call_options
-def command(
-    resume: bool, no_save: bool, profile: str | None, yes: bool, raw: bool, **options: Any
-) -> None:
+def command(resume: bool, no_save: bool, yes: bool, raw: bool, **options: Any) -> None:
     """Hold a conversation.
 
     Type /help for its commands. In piped input, each line is a message.
     """
-    chat = _Chat(Turns(yes, raw), profile, resume, not no_save, **given(options))
+    chat = _Chat(Turns(yes, raw), resume, not no_save, given(options))
     with asyncio.Runner() as runner:
         try:
             if interactive():

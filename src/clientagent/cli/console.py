@@ -40,7 +40,10 @@ def note(text: str) -> None:
 
 def print_error(error: Exception) -> None:
     """Say what went wrong and what to do about it."""
-    click.echo(click.style("Error: ", fg="red", bold=True) + safe(str(error)), err=True)
+    cause = str(error)
+    if isinstance(error, OSError) and error.strerror:
+        cause = f"{error.strerror}: {error.filename}" if error.filename else f"{error.strerror}."
+    click.echo(click.style("Error: ", fg="red", bold=True) + safe(cause), err=True)
     for kind, remedy in _REMEDIES.items():
         if isinstance(error, kind):
             click.echo(remedy, err=True)

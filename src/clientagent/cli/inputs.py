@@ -2,11 +2,13 @@
 
 import io
 import sys
+import threading
 from collections.abc import Iterator
 from typing import BinaryIO
 
 import click
 
+from clientagent.cli.console import note
 from clientagent.errors import InputError, LimitError
 
 MAX_INPUT_BYTES = 32 * 2**20
@@ -35,7 +37,14 @@ def piped_text() -> str:
     """What is piped in, or nothing if the input is a terminal or closed."""
     if sys.stdin is None or sys.stdin.isatty():
         return ""
-    return read_text(sys.stdin.buffer, "The piped input")
+    # A slow program and an input that nobody will ever close look the same from here.
+    waiting = threading.Timer(3, note, ["Waiting for the piped input to end."])
+    if sys.stderr.isatty():
+        waiting.start()
+    try:
+        return read_text(sys.stdin.buffer, "The piped input")
+    finally:
+        waiting.cancel()
 
 
 def piped_lines() -> Iterator[str]:

@@ -132,9 +132,13 @@ def _inline(text: str) -> str:
     return "".join(pieces)
 
 
+def unstyled(text: str) -> str:
+    """Rendered text without its colours and emphasis."""
+    return _STYLE.sub("", text) if "\x1b" in text else text
+
+
 def _cells(text: str) -> int:
-    if "\x1b" in text:
-        text = _STYLE.sub("", text)
+    text = unstyled(text)
     if text.isascii():
         return len(text)
     from rich.cells import cell_len

@@ -47,6 +47,7 @@ _field_options = together(
         metavar="ID",
         help="Give the model this MCP server's tools. Repeatable.",
     ),
+    click.option("--fallback", multiple=True, metavar="ID", help="Try on an outage. Repeatable."),
     click.option("--extra-body", metavar="JSON", help="Fields to add to every request."),
 )
 # Click's own complaint about a stray argument would print it, and it may be a key.
@@ -111,20 +112,21 @@ def add(id: str, **options: Any) -> None:
 def set_(id: str, unset: tuple[str, ...], **options: Any) -> None:
     """Change a profile. Its secrets do not follow it to another address."""
     agent = create_agent()
-    old = _stored(agent, id)
-    blank = Profile(provider=old.provider, model=old.model)
-    _save(agent, id, replace(old, **{name: getattr(blank, name) for name in unset}), options)
+    _save(agent, id, _stored(agent, id), options, unset)
 
 
-def _save(agent: Agent, id: str, old: Profile, options: dict[str, Any]) -> Profile:
+def _save(
+    agent: Agent, id: str, old: Profile, options: dict[str, Any], unset: tuple[str, ...] = ()
+) -> Profile:
     if click.get_current_context().args or any(":" in name for name in options["header"]):
         raise click.UsageError(
             "There is a stray argument. A key or a header's value is never one, since other "
             "programs can see arguments: give --key or --header NAME alone, and type or pipe it in."
         )
     wants_key, headers = options.pop("key"), options.pop("header")
-    changes = given(options)
-    if "extra_body" in changes:
+    blank = Profile(provider=old.provider, model=old.model)
+    changes = {name: getattr(blank, name) for name in unset} | given(options)
+    if options["extra_body"] is not None:
         try:
             changes["extra_body"] = loads(changes["extra_body"])
         except ValueError as error:
@@ -137,9 +139,9 @@ def _save(agent: Agent, id: str, old: Profile, options: dict[str, Any]) -> Profi
         raise SettingsError(
             f"The provider {new.provider!r} needs --base-url. These don't: {', '.join(PRESETS)}."
         )
-    dropped = not PROFILES.same_place(new, old) and old != old.without_secrets()
-    if dropped:
-        new = replace(old.without_secrets(), **changes)
+    bare = replace(old.without_secrets(), api_key_env="", api_key_in_keychain=False)
+    if dropped := old != bare and not PROFILES.same_place(new, old):
+        new = replace(bare, **changes)
     if wants_key:
         new = replace(new, api_key=read_secret("API key"), api_key_env=options["api_key_env"] or "")
     elif options["api_key_env"]:
@@ -166,7 +168,7 @@ def _key_source(profile: Profile) -> str:
 
 def _stored(agent: Agent, id: str) -> Profile:
     if (profile := agent.load_profile(id)) is None:
-        raise NoProfileError(f"Profile not found: {id}. `clientagent profiles` lists them.")
+        raise SettingsError(f"Profile not found: {id}. `clientagent profiles` lists them.")
     return profile
 
 
@@ -234,7 +236,7 @@ def export(file: Path | None, include_secrets: bool, force: bool) -> None:
 @click.option("--replace", "replacing", is_flag=True, help="Remove all that FILE does not have.")
 def import_(file: BinaryIO, replacing: bool) -> None:
     """Merge an export into the settings. - reads piped input."""
-    report = create_agent().import_profiles(read_text(file, file.name), replace=replacing)
+    report = create_agent().import_profiles(read_text(file, "The import"), replace=replacing)
     for label, ids in {
         "Imported profiles": report.profiles or ("none",),
         "Imported MCP servers": report.mcp_servers,

@@ -6,19 +6,23 @@ import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from clientagent import Agent, AgentError, Session, StorageError
+from clientagent.entries import text
 from clientagent.hosts.native.files import FileStore
 from clientagent.wire.jsontext import loads
 
+CHOICES = ("profile", "model", "instructions")
 
-def write_private(path: Path, text: str) -> None:
+
+def write_private(path: Path, content: str) -> None:
     """Put a file in place in one step, with mode 0600 from its first byte."""
     try:
         handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".new")
         try:
             with open(handle, "w", encoding="utf-8") as file:
-                file.write(text)
+                file.write(content)
                 file.flush()
                 os.fsync(handle)
             os.replace(draft, path)
@@ -31,7 +35,7 @@ def write_private(path: Path, text: str) -> None:
 
 
 class SavedChat:
-    """One chat on disk, with the profile that it talks to.
+    """One chat on disk, with the `CHOICES` that it was held with.
 
     Each save makes a new file and then removes the one that it continues. So nothing is ever
     overwritten, and two terminals that continue one chat end with a chat each.
@@ -41,8 +45,8 @@ class SavedChat:
         self._folder = FileStore("chats").path.with_suffix("")
         self._last: tuple[Path, bytes] | None = None
 
-    def load_newest(self) -> tuple[str, str | None]:
-        """Go on from the chat that was saved last, and return its profile and model."""
+    def load_newest(self) -> dict[str, Any]:
+        """Go on from the chat that was saved last, and return its choices."""
         path = max(self._folder.glob("[0-9]*.json"), default=None)
         if path is None:
             raise StorageError("There is no saved chat. Start one with `clientagent chat`.")
@@ -50,7 +54,7 @@ class SavedChat:
         try:
             saved = loads(self._last[1])
             self._session = json.dumps(saved["session"])
-            return str(saved["profile"]), saved["model"]
+            return {name: text(name, saved["choices"][name]) or None for name in CHOICES}
         except (ValueError, LookupError, TypeError, AgentError):
             raise self._unreadable("It is not the JSON of a chat.") from None
 
@@ -61,14 +65,14 @@ class SavedChat:
         except AgentError as error:
             raise self._unreadable(str(error)) from None
 
-    def save(self, session: Session, profile: str, model: str | None) -> None:
+    def save(self, session: Session, choices: dict[str, Any]) -> None:
         """Keep the chat as it is now."""
         self._folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._folder.mkdir(mode=0o700, exist_ok=True)
         path = self._folder / f"{time.time_ns()}-{os.getpid()}.json"
-        text = json.dumps({"profile": profile, "model": model, "session": loads(session.to_json())})
-        write_private(path, text)
-        last, self._last = self._last, (path, text.encode())
+        content = json.dumps({"choices": choices, "session": loads(session.to_json())})
+        write_private(path, content)
+        last, self._last = self._last, (path, content.encode())
         with suppress(OSError):
             if last is not None and last[0] != path and last[0].read_bytes() == last[1]:
                 last[0].unlink()

@@ -4,11 +4,13 @@ import asyncio
 import os
 import shutil
 import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 
 import click
 
 from clientagent.cli.console import safe
-from clientagent.cli.markdown import LONGEST_STYLED, Renderer
+from clientagent.cli.markdown import LONGEST_STYLED, Renderer, unstyled
 
 
 class Screen:
@@ -27,6 +29,7 @@ class Screen:
         self._unwritten.append(text)
         if self._frame is None:
             loop, task = asyncio.get_running_loop(), asyncio.current_task()
+            assert task is not None
             self._frame = loop.call_later(self._frame_seconds, self._next_frame, task)
 
     def thinking(self) -> None:
@@ -77,6 +80,7 @@ class MarkdownScreen(Screen):
         self._renderer = Renderer(80)
         self._line: list[str] = []
         self._draft_height = 0
+        self._while_drafting = ExitStack()
         self._thinking = False
 
     def thinking(self) -> None:
@@ -103,21 +107,40 @@ class MarkdownScreen(Screen):
         if self._thinking and not draft:
             draft = ["\x1b[2mThinking…"]
 
-        erase = f"\x1b[{self._draft_height}A" if self._draft_height else ""
-        if erase or (last and rows):
-            # This also takes away the ^C that the terminal wrote.
-            erase = f"\r{erase}\x1b[J"
+        erase = f"\r\x1b[{self._draft_height}A\x1b[J" if self._draft_height else ""
         settled = "".join(f"{row}\n" for row in rows)
         unsettled = "".join(f"{row}\n" for row in draft)
         if draft:
             # With the terminal's own wrapping off, the draft's height is known for certain.
             unsettled = f"\x1b[?7l{unsettled}\x1b[0m\x1b[?7h"
+        if draft and not self._draft_height:
+            self._while_drafting.enter_context(_typing_unseen())
+        elif not draft:
+            self._while_drafting.close()
         self._draft_height = len(draft)
-        click.echo(erase + settled + unsettled, nl=False)
+        frame = erase + settled + unsettled
+        click.echo(unstyled(frame) if os.environ.get("NO_COLOR") else frame, nl=False)
 
     def _take_line(self) -> str:
         line, self._line = "".join(self._line), []
         return safe(line.removesuffix("\r"))
+
+
+@contextmanager
+def _typing_unseen() -> Iterator[None]:
+    """An echoed Enter would move the cursor, and leave a row of the draft behind."""
+    with ExitStack() as restore:
+        if sys.platform != "win32":
+            import termios
+
+            with suppress(OSError, termios.error):
+                # A job in the background would be stopped for changing the terminal.
+                if os.tcgetpgrp(sys.stdout.fileno()) == os.getpgrp():
+                    modes = termios.tcgetattr(sys.stdout)
+                    quiet = [*modes[:3], modes[3] & ~termios.ECHO, *modes[4:]]
+                    termios.tcsetattr(sys.stdout, termios.TCSANOW, quiet)
+                    restore.callback(termios.tcsetattr, sys.stdout, termios.TCSANOW, modes)
+        yield
 
 
 def open_screen(raw: bool) -> Screen:

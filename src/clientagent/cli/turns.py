@@ -1,6 +1,5 @@
 """A turn as `ask` and `chat` show it: the reply on stdout, and everything else on stderr."""
 
-import asyncio
 import json
 import signal
 import sys
@@ -37,11 +36,10 @@ class Turns:
         self._raw = raw
         self._screen = open_screen(raw)
         self._always: set[tuple[str, str]] = set()
-        self._asking = asyncio.Lock()
 
     def open_agent(self, profile: str | None) -> Agent:
         """An agent that is ready to be asked. A person with no profile is offered the panel."""
-        agent = create_agent(profile, on_event=self._on_event)
+        agent = create_agent(profile, on_event=self._on_event, approve=self._approve)
         if agent.is_ready():
             return agent
         question = "No profile is active. Set one up now?"
@@ -81,23 +79,23 @@ class Turns:
         about = event.payload
         if event.type == "request:retry" and sys.stderr.isatty():
             self._note(f"{about['error']} Trying again in {about['delay']:.1f} s.")
+        elif event.type == "request:fallback":
+            self._note(f"{about['error']} Going on with {about['to']}.")
 
     async def _approve(self, call: ToolCall) -> bool:
-        # Calls of one round run side by side, and there is one keyboard.
-        async with self._asking:
-            if self._yes or (call.server, call.name) in self._always:
-                return True
-            tool = safe_line(f"{call.name} of the server {call.server}")
-            if not interactive():
-                self._note(f"Denied {tool}, as there is nobody to ask. --yes allows tool calls.")
-                return False
-            self._screen.make_way()
-            arguments = json.dumps(call.arguments, indent=2, ensure_ascii=False)
-            click.secho(safe(arguments), err=True, fg="cyan")
-            answer = await _answer(f"Run {tool}? [y]es, [N]o, [a]lways for now: ")
-            if answer in ("a", "always"):
-                self._always.add((call.server, call.name))
-            return answer in ("y", "yes", "a", "always")
+        if self._yes or (call.server, call.name) in self._always:
+            return True
+        tool = safe_line(f"{call.name} of the server {call.server}")
+        if not interactive():
+            self._note(f"Denied {tool}, as there is nobody to ask. --yes allows tool calls.")
+            return False
+        self._screen.make_way()
+        arguments = json.dumps(call.arguments, indent=2, ensure_ascii=False)
+        click.secho(safe(arguments), err=True, fg="cyan")
+        answer = await _answer(f"Run {tool}? [y]es, [N]o, [a]lways for now: ")
+        if answer in ("a", "always"):
+            self._always.add((call.server, call.name))
+        return answer in ("y", "yes", "a", "always")
 
 
 async def _answer(question: str) -> str:

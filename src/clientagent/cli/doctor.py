@@ -1,0 +1,33 @@
+"""`clientagent doctor`: whether a profile works, and if not, why."""
+
+import asyncio
+import json
+
+import click
+
+from clientagent import create_agent
+from clientagent.cli.console import print_json, safe
+from clientagent.cli.options import profile_option
+
+
+@click.command("doctor")
+@profile_option
+@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+def command(profile: str | None, as_json: bool) -> None:
+    """Test a profile's connection, key and model.
+
+    It spends a few tokens at most, and exits with 1 if something is wrong.
+    """
+
+    async def check() -> bool:
+        async with create_agent(profile) as agent:
+            found = await agent.check()
+        if as_json:
+            result = {"ok": found.ok, "cause": found.cause, "message": found.message}
+            print_json(json.dumps(result, indent=2, ensure_ascii=False))
+        else:
+            click.secho(safe(str(found)), fg="green" if found.ok else "red")
+        return found.ok
+
+    if not asyncio.run(check()):
+        raise SystemExit(1)

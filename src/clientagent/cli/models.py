@@ -1,0 +1,49 @@
+"""`clientagent models`: the names that a provider knows."""
+
+import asyncio
+import json
+
+import click
+
+from clientagent import create_agent
+from clientagent.cli.console import note, print_json, print_table
+from clientagent.providers.presets import PRESETS
+
+
+@click.command("models")
+@click.argument("words", nargs=-1, metavar="[SEARCH]")
+@click.option(
+    "-p", "--profile", help="A profile's id or a provider. The default is the active one."
+)
+@click.option("--local", is_flag=True, help="Look for Ollama, LM Studio and the like instead.")
+@click.option("--json", "as_json", is_flag=True, help="Print the list as JSON.")
+def command(words: tuple[str, ...], profile: str | None, local: bool, as_json: bool) -> None:
+    """List a provider's models.
+
+    With SEARCH, only those that have each of its words.
+    """
+    if local and profile:
+        raise click.UsageError("Give either --local or --profile.")
+    found = asyncio.run(_find(profile, local))
+    wanted = " ".join(words).casefold().split()
+    rows = [row for row in found if all(word in " ".join(row).casefold() for word in wanted)]
+    if as_json:
+        listed = [{"id": id, "name": name} for id, name in rows]
+        print_json(json.dumps(listed, indent=2, ensure_ascii=False))
+    elif rows:
+        print_table([(id, "" if name == id else name) for id, name in rows])
+    elif found:
+        note(f"None of the {len(found)} models matches.")
+    else:
+        note("No local server has a model." if local else "The provider lists no models.")
+
+
+async def _find(profile: str | None, local: bool) -> list[tuple[str, str]]:
+    async with create_agent() as agent:
+        if local:
+            return [(f"{p.provider}/{p.model}", p.name) for p in await agent.find_local_models()]
+        if profile and profile.lower() in PRESETS and agent.load_profile(profile) is None:
+            models = await agent.list_models({"provider": profile})
+        else:
+            models = await agent.list_models(profile)
+        return [(model.id, model.name) for model in models]
