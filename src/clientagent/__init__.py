@@ -5,6 +5,7 @@ from typing import Any, TypeVar, Unpack
 
 from clientagent.core.agent import Agent, AgentOptions
 from clientagent.core.blocking import block_on
+from clientagent.core.doctor import Diagnosis
 from clientagent.core.document import ImportReport
 from clientagent.core.session import Session
 from clientagent.core.stream import Stream
@@ -41,7 +42,7 @@ from clientagent.events import Chunk, Event, PartialOutput, ReasoningChunk, Stre
 from clientagent.hosts import current_host
 from clientagent.hosts.native.transport import HttpTransport
 from clientagent.interrupts import AbortController, AbortSignal
-from clientagent.messages import Attachment, Reply, Step, ToolCall, ToolResult, Usage
+from clientagent.messages import Attachment, Model, Reply, Step, ToolCall, ToolResult, Usage
 from clientagent.profiles import Profile
 from clientagent.servers import McpServer
 from clientagent.tools.results import ToolOutput
@@ -60,6 +61,7 @@ __all__ = [
     "Chunk",
     "ContextTooLongError",
     "CutOffError",
+    "Diagnosis",
     "Event",
     "HttpTransport",
     "IdleTimeoutError",
@@ -71,6 +73,7 @@ __all__ = [
     "McpError",
     "McpLoginError",
     "McpServer",
+    "Model",
     "NetworkError",
     "NoCreditError",
     "NoProfileError",

@@ -6,6 +6,7 @@ Both cancel the waiting task and then raise their own error in place of `Cancell
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager, nullcontext
 from time import monotonic
 from typing import Self
 
@@ -114,6 +115,11 @@ class Abortable(_Interruptible):
     def __exit__(self, kind: object, *_: object) -> None:
         self._signal._listeners.discard(self._abort)
         super().__exit__(kind)
+
+
+def abortable(signal: AbortSignal | None) -> AbstractContextManager[object]:
+    """`Abortable`, if there is a signal."""
+    return nullcontext() if signal is None else Abortable(signal)
 
 
 class Watchdog(_Interruptible):

@@ -101,6 +101,14 @@ class ToolSpec:
 
 
 @dataclass(frozen=True, slots=True)
+class Model:
+    """A model on offer. `id` is what a profile's `model` takes."""
+
+    id: str
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
 class OutputSpec:
     """The JSON Schema of a typed answer, with an object at its root."""
 

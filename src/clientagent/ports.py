@@ -108,6 +108,8 @@ class Host(Protocol):
     """A platform: CPython with sockets, files and threads, or Pyodide with the web's APIs."""
 
     in_page: bool
+    origin: str
+    """The page's origin, or empty."""
 
     @property
     def environ(self) -> Mapping[str, str]:

@@ -37,6 +37,7 @@ _READERS: dict[str, entries.Reader] = {
     "extra_body": entries.json_object,
     "unknown": entries.json_object,
 }
+_KEY_PLACES = ("api_key", "api_key_env", "api_key_in_keychain")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, repr=False)
@@ -115,7 +116,8 @@ class Profile:
     def without_secrets(self) -> "Profile":
         """A copy with only the fields known to be harmless."""
         base_url = self.base_url and urls.public(self.base_url)
-        return replace(self, api_key="", base_url=base_url, headers={}, extra_body={}, unknown={})
+        emptied: Json = dict.fromkeys((*_KEY_PLACES, "headers", "extra_body", "unknown"))
+        return replace(self, base_url=base_url, **emptied)
 
     def with_secrets_of(self, other: "Profile") -> "Profile":
         """A copy that takes from `other` what `without_secrets` removes and this one lacks."""
@@ -124,7 +126,7 @@ class Profile:
             base_url = urls.with_secrets_of(base_url, other.base_url)
         return replace(
             self,
-            api_key=self.api_key or other.api_key,
+            **{name: getattr(self, name) or getattr(other, name) for name in _KEY_PLACES},
             base_url=base_url,
             headers={**other.headers, **self.headers},
             extra_body={**other.extra_body, **self.extra_body},

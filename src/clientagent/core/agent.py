@@ -2,16 +2,16 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, Literal, Self, Unpack, cast
 
 from clientagent.core import saved as saved_sessions
 from clientagent.core.asker import Asker
 from clientagent.core.blocking import block_on
 from clientagent.core.budget import Caps
+from clientagent.core.connection import Connection
 from clientagent.core.conversation import Conversation
 from clientagent.core.listeners import Emitter, Listener
-from clientagent.core.mcp_access import McpAccess, McpOptions
+from clientagent.core.mcp_access import McpOptions
 from clientagent.core.options import (
     CallOptions,
     ProfileChoice,
@@ -29,11 +29,7 @@ from clientagent.core.turn import Turn
 from clientagent.errors import InputError
 from clientagent.fetching import Link
 from clientagent.ports import Host, StorageType, Transport
-from clientagent.profiles import Profile
-from clientagent.providers.endpoint import Endpoint, Price
-from clientagent.providers.presets import PRESETS
-
-_MAX_ENDPOINTS = 16
+from clientagent.providers.endpoint import Price
 
 
 class AgentOptions(TurnOptions, PanelOptions, McpOptions, total=False):
@@ -61,7 +57,7 @@ class AgentOptions(TurnOptions, PanelOptions, McpOptions, total=False):
     """Sends the requests in place of the host's own transport."""
 
 
-class Agent(McpAccess, PanelAccess, Toolbox, Asker):
+class Agent(Connection, PanelAccess, Toolbox, Asker):
     """Asks a model on the user's behalf. Make one with `create_agent`."""
 
     def __init__(
@@ -90,7 +86,7 @@ class Agent(McpAccess, PanelAccess, Toolbox, Asker):
         self._instructions = options.get("instructions") or ""
         self._agents_md = os.fspath(options.get("agents_md") or "")
         self._agents_md_read: str | None = None
-        self._endpoints: dict[str, Endpoint] = {}
+        self._endpoints = {}
         if profile is not None:
             self._chosen = self._named(profile)
         self._check_fallback(options)
@@ -139,21 +135,6 @@ class Agent(McpAccess, PanelAccess, Toolbox, Asker):
         """A mistyped name shows now, and not in the outage that it was meant for."""
         for choice in options.get("fallback") or ():
             self._named(choice)
-
-    async def _endpoint(self, profile: Profile) -> Endpoint:
-        host = self._host
-        preset = PRESETS.get(profile.provider)
-        if preset is not None and preset.embedded and not profile.base_url:
-            base_url, key = await host.serve_model(profile.model)
-            served = replace(profile, base_url=base_url, api_key=key)
-            return Endpoint(served, host.environ, host.in_page)
-        known = self._endpoints.get(profile.id)
-        if known is not None and known.serves(profile, host.environ):
-            return known
-        if len(self._endpoints) >= _MAX_ENDPOINTS:
-            self._endpoints.clear()
-        endpoint = self._endpoints[profile.id] = Endpoint(profile, host.environ, host.in_page)
-        return endpoint
 
     async def _agents_md_text(self) -> str:
         if self._agents_md_read is None:

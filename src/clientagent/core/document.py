@@ -5,7 +5,7 @@ that can't be read stays as it is until it is deleted by name.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
 from clientagent import urls
@@ -41,8 +41,8 @@ class Section(Generic[Entry]):
         try:
             return self.parse({**raw, "id": id} if isinstance(raw, Mapping) else raw)
         except (SettingsError, LimitError) as error:
-            field = error.field if isinstance(error, SettingsError) else None
-            raise SettingsError(f"{self.noun} {id!r}: {error}", field) from None
+            culprit = error.field if isinstance(error, SettingsError) else None
+            raise SettingsError(f"{self.noun} {id!r}: {error}", culprit) from None
 
     def get(self, document: Json, id: str) -> Entry | None:
         """The entry, if it is there and readable."""
@@ -101,6 +101,8 @@ class ImportReport:
     """Stored entries whose secrets are gone, since they were removed or now lead elsewhere."""
     disabled_servers: tuple[str, ...]
     """Servers that run a command, and are off until the user has seen it and turns them on."""
+    unread_variables: Mapping[str, str] = field(default_factory=dict)
+    """By profile, the variable that it named for its key. Only the user can set that again."""
 
 
 def active_id(document: Json) -> str | None:
@@ -108,18 +110,18 @@ def active_id(document: Json) -> str | None:
     return id.strip() if isinstance(id, str) and id.strip() in PROFILES.raw(document) else None
 
 
-def export(document: Json, include_secrets: bool) -> Json:
-    def written(section: Section[Entry]) -> Json:
+def export(document: Json, include_secrets: bool, with_key: Callable[[Profile], Profile]) -> Json:
+    def written(section: Section[Entry], whole: Callable[[Entry], Entry]) -> Json:
         return {
-            id: (entry if include_secrets else entry.without_secrets()).to_json()
+            id: (whole(entry) if include_secrets else entry.without_secrets()).to_json()
             for id, entry in section.entries(document).items()
         }
 
-    profiles, active = written(PROFILES), active_id(document)
+    profiles, active = written(PROFILES, with_key), active_id(document)
     return {
         "profiles": profiles,
         "activeProfile": active if active in profiles else None,
-        "mcpServers": written(SERVERS),
+        "mcpServers": written(SERVERS, lambda server: server),
     }
 
 
@@ -146,14 +148,26 @@ def parse_export(text: str | bytes) -> Json:
 
 def import_into(document: Json, incoming: Json, replacing: bool) -> ImportReport:
     """Change the document. If this raises, the document must be thrown away."""
+    named = PROFILES.entries(incoming)
+    # Only the user says which variable or keychain a host is sent a key from.
+    harmless = {
+        id: replace(profile, api_key_env="", api_key_in_keychain=False).to_json()
+        for id, profile in named.items()
+    }
+    incoming = incoming | {PROFILES.key: PROFILES.raw(incoming) | harmless}
     profiles, lost_keys = _import_section(PROFILES, document, incoming, replacing)
+    unread = {
+        p.id: p.api_key_env
+        for p in named.values()
+        if p.api_key_env not in ("", profiles[p.id].api_key_env)
+    }
     servers, lost_tokens, disabled = import_servers(document, incoming, replacing)
     # A merge must not quietly send the user's prompts somewhere else.
     if replacing or active_id(document) is None:
         document["activeProfile"] = incoming.get("activeProfile")
     active = document["activeProfile"] = active_id(document)
     lost = (*lost_keys, *lost_tokens)
-    return ImportReport(tuple(profiles), servers, active, lost, disabled)
+    return ImportReport(tuple(profiles), servers, active, lost, disabled, unread)
 
 
 def import_servers(

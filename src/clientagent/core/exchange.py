@@ -12,7 +12,7 @@ from clientagent.interrupts import Watchdog, sleep
 from clientagent.messages import Part, Step
 from clientagent.ports import Request
 from clientagent.providers.endpoint import Endpoint
-from clientagent.providers.failures import http_failure
+from clientagent.providers.failures import http_failure, with_remedy
 from clientagent.providers.reader import ReplyReader
 
 MAX_RETRY_WAIT = 60.0
@@ -45,7 +45,7 @@ class Exchange:
         reader = self.reader
         return reader is not None and bool(reader.decoder.text or reader.decoder.reasoning)
 
-    async def run(self, request: Request, reporter: Reporter) -> tuple[list[Part], Step]:
+    async def run(self, request: Request, reporter: Reporter | None) -> tuple[list[Part], Step]:
         attempt = 0
         while True:
             log.debug("Asking %s: %r", self._endpoint.profile.model, request)
@@ -57,7 +57,8 @@ class Exchange:
                 if wait is None:
                     raise
                 log.info("Trying again in %.1f seconds: %s", wait, error)
-                reporter.tell("request:retry", attempt=attempt, delay=wait, error=error)
+                if reporter is not None:
+                    reporter.tell("request:retry", attempt=attempt, delay=wait, error=error)
             await sleep(self._link.host, wait)
 
     def _wait(self, error: NetworkError | ProviderError, attempt: int) -> float | None:
@@ -88,7 +89,8 @@ class Exchange:
         if self._refusal is not None:
             raise self._refused()
         if self.reader is None:
-            raise broken or NetworkError("The transport gave no response.")
+            broken = broken or NetworkError("The transport gave no response.")
+            raise with_remedy(broken, self._endpoint, self._link.host.origin)
         if isinstance(broken, IdleTimeoutError) and self.reader.decoder.stop is None:
             raise broken
         # A broken connection matters only if the reply is not whole, which the reader knows.

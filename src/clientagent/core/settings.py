@@ -10,6 +10,7 @@ from typing import Any, get_args
 from clientagent import entries
 from clientagent.core import document
 from clientagent.core.document import PROFILES, Entry, ImportReport, Section
+from clientagent.core.keychain import Keychain
 from clientagent.core.listeners import Emitter
 from clientagent.core.memory import MemoryStore
 from clientagent.errors import InputError, NoProfileError, SettingsError, StorageError
@@ -32,6 +33,7 @@ class Settings:
         self._storage_key = storage_key or host.default_storage_key()
         self._storage_type = storage_type or host.default_storage_type(self._storage_key)
         self._store = self._open(self._storage_type)
+        self._keychain = Keychain(self._storage_key)
         # This agent's own choice, in place of the stored active profile: a profile, or an id.
         self._chosen: Profile | str | None = None
         self._last_read: tuple[Json, str | None, Profile] | None = None
@@ -52,7 +54,7 @@ class Settings:
     def set_active_profile(self, id: str | None) -> str | None:
         """Make a stored profile the active one, or none with `None`. Returns the id."""
         id = entries.line("id", id) or None
-        with self._store.edit() as stored:
+        with self._keychain.edit(self._store) as stored:
             if id is not None:
                 _stored_profile(stored, id)
             stored["activeProfile"] = id
@@ -70,8 +72,11 @@ class Settings:
         return saved
 
     def load_profile(self, id: str) -> Profile | None:
-        """The stored profile of that id."""
-        return PROFILES.get(self._store.load(), entries.line("id", id))
+        """The stored profile of that id, with its key also if that is in an open keychain."""
+        profile = PROFILES.get(self._store.load(), entries.line("id", id))
+        with suppress(SettingsError):
+            profile = profile and self._keychain.filled(profile)
+        return profile
 
     def list_profiles(self) -> list[Profile]:
         """The stored profiles, by name."""
@@ -83,7 +88,7 @@ class Settings:
 
     def clear_profiles(self) -> None:
         """Remove every profile."""
-        with self._store.edit() as stored:
+        with self._keychain.edit(self._store) as stored:
             stored.update(profiles={}, activeProfile=None)
         self._events.emit("profile:cleared")
 
@@ -91,7 +96,7 @@ class Settings:
 
     def export_profiles(self, *, include_secrets: bool = False) -> str:
         """Profiles and servers as JSON. Unless asked, only fields known to be harmless."""
-        exported = document.export(self._store.load(), include_secrets)
+        exported = document.export(self._store.load(), include_secrets, self._keychain.filled)
         return mend(json.dumps(exported, indent=2, ensure_ascii=False))
 
     def import_profiles(self, text: str | bytes, *, replace: bool = False) -> ImportReport:
@@ -100,7 +105,7 @@ class Settings:
         A stored entry keeps its secrets if its id and origin are unchanged.
         """
         incoming = document.parse_export(text)
-        with self._store.edit() as stored:
+        with self._keychain.edit(self._store) as stored:
             report = document.import_into(stored, incoming, replace)
         self._events.emit(
             "profile:imported",
@@ -180,7 +185,7 @@ class Settings:
         id = entries.required("id", entries.line("id", id) or entry.id)
         seconds, fraction = divmod(time.time(), 1)
         now = time.strftime(f"%Y-%m-%dT%H:%M:%S.{int(fraction * 1000):03}Z", time.gmtime(seconds))
-        with self._store.edit() as stored:
+        with self._keychain.edit(self._store) as stored:
             old = section.replaceable(stored, id)
             # What we don't know may be a secret, so it stays only with its origin.
             kept = old.unknown if old is not None and section.same_place(entry, old) else {}
@@ -201,7 +206,7 @@ class Settings:
 
     def _delete(self, section: Section[Entry], id: str, event: str) -> bool:
         id = entries.line("id", id)
-        with self._store.edit() as stored:
+        with self._keychain.edit(self._store) as stored:
             found = id in section.raw(stored)
             section.raw(stored).pop(id, None)
             document.prune_tokens(stored)

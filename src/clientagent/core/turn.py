@@ -1,7 +1,6 @@
 """One call of `ask` or `stream`, from its start to exactly one end: a reply or an error."""
 
 import asyncio
-from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 from clientagent.core.conversation import Conversation, Ticket, inside
@@ -10,7 +9,7 @@ from clientagent.core.options import CallOptions, check_names, check_values
 from clientagent.core.reporter import Reporter, Sink
 from clientagent.core.route import overridden
 from clientagent.errors import AbortError, AgentError, InputError
-from clientagent.interrupts import Abortable
+from clientagent.interrupts import abortable
 from clientagent.messages import Reply
 from clientagent.profiles import Profile
 
@@ -43,8 +42,7 @@ class Turn:
             if conversation is not None:
                 inside.set((*outer, ticket))
             reporter.tell("request:start")
-            abortable = Abortable(self.signal) if self.signal else nullcontext()
-            with agent._tracer.turn(profile) as record, abortable:
+            with agent._tracer.turn(profile) as record, abortable(self.signal):
                 if ahead is not None:
                     await asyncio.wrap_future(ahead)
                 reply, messages = await loop.run(prompt, profile)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import quote
 
 from clientagent.errors import InputError
 from clientagent.events import StreamEvent
@@ -169,6 +170,10 @@ class Anthropic(Wire):
         if base.endswith("/messages"):
             return base
         return base.removesuffix("/v1") + "/v1/messages"
+
+    def models_path(self, base: str, cursor: str) -> str:
+        path = self.path(base, "", False).removesuffix("messages") + "models?limit=1000"
+        return f"{path}&after_id={quote(cursor, safe='')}" if cursor else path
 
     def headers(self, key: str, in_page: bool) -> dict[str, str]:
         headers = {"anthropic-version": "2023-06-01"}

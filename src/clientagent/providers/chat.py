@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from typing import Any
+from urllib.parse import quote
 
 from clientagent.events import StreamEvent
 from clientagent.messages import (
@@ -221,6 +222,9 @@ class Chat(Wire):
 
     def path(self, base: str, model: str, stream: bool) -> str:
         return openai_path(base, "/chat/completions")
+
+    def models_path(self, base: str, cursor: str) -> str:
+        return openai_path(base, f"/models?after={quote(cursor, safe='')}" if cursor else "/models")
 
     def body(self, query: Query, profile: Profile, preset: Preset) -> Json:
         body = without_none(

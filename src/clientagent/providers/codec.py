@@ -15,6 +15,7 @@ from clientagent.messages import (
     Attachment,
     Json,
     Message,
+    Model,
     OutputSpec,
     Part,
     StopReason,
@@ -177,6 +178,17 @@ class Wire(ABC):
         """The entries of the request's `tools`, given the declarations joined by commas."""
         return declarations
 
+    @abstractmethod
+    def models_path(self, base: str, cursor: str) -> str:
+        """The path (and query) of one page of the list of models."""
+
+    def models(self, page: Any) -> tuple[list[Model], str]:
+        """A page's models, and the cursor of the next if there is one."""
+        listed = page if isinstance(page, list) else page["data"] or []
+        models = [named_model(m["id"], m.get("display_name") or m.get("name")) for m in listed]
+        more = isinstance(page, dict) and page.get("has_more")
+        return models, str(page["last_id"]) if more else ""
+
     def schema_with_tools(self, model: str) -> bool:
         """Whether the model still calls tools while its answer is held to a schema."""
         return True
@@ -196,6 +208,10 @@ class Wire(ABC):
 def without_none(**fields: Any) -> Json:
     """The fields that are set."""
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def named_model(id: str, name: str | None) -> Model:
+    return Model(mend(id), mend(name or id))
 
 
 def in_base64(file: Attachment) -> str:

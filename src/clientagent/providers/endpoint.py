@@ -65,6 +65,8 @@ class Endpoint:
     def __init__(self, profile: Profile, environ: Mapping[str, str], in_page: bool) -> None:
         """The profile has been through `with_wire`."""
         self.profile = profile
+        self._environ = environ
+        self._in_page = in_page
         self.wire = WIRES[profile.provider_type or ""]
         self._variables: dict[str, str | None] = {}
         named = preset_for(profile.provider)
@@ -72,7 +74,7 @@ class Endpoint:
         if profile.provider_type == "openai-compatible":
             usual_url = named.chat_url or usual_url
         usual_url = _PLACEHOLDER.sub(
-            lambda match: self._read(environ, match[1]).rstrip("/") or match[0], usual_url
+            lambda match: self._read(match[1]).rstrip("/") or match[0], usual_url
         )
         url = _checked(profile.base_url or usual_url, profile, in_page)
         self.origin = urls.origin(url)
@@ -81,19 +83,20 @@ class Endpoint:
         self.preset: Preset = named
         if profile.provider not in PRESETS:
             self.preset = _BY_ORIGIN.get(self.origin) or Preset(self.origin or url)
-        self.key_variable = named.key_variable if at_home and not in_page else ""
+        usual_variable = named.key_variable if at_home else ""
+        self.key_variable = "" if in_page else profile.api_key_env or usual_variable
         self.key = profile.api_key
         if self.key_variable and not self.key:
             name = self.key_variable
-            self.key = entries.header_value(name, self._read(environ, name))
+            self.key = entries.header_value(name, self._read(name))
 
         parts = urlsplit(url)
-        base = parts.path.rstrip("/") or (urlsplit(usual_url).path if at_home else "")
-        self._urls = {}
-        for stream in (False, True):
-            path = self.wire.path(base, profile.model, stream)
-            query = parts.query and ("&" if "?" in path else "?") + parts.query
-            self._urls[stream] = self.origin + path + query
+        self._base = parts.path.rstrip("/") or (urlsplit(usual_url).path if at_home else "")
+        self._query = parts.query
+        self._urls = {
+            stream: self._url(self.wire.path(self._base, profile.model, stream))
+            for stream in (False, True)
+        }
 
         self.headers = {"content-type": "application/json", **self.wire.headers(self.key, in_page)}
         password = unquote(parts.password or "")
@@ -118,15 +121,25 @@ class Endpoint:
             profile.model
         )
 
-    def _read(self, environ: Mapping[str, str], name: str) -> str:
-        value = self._variables[name] = environ.get(name)
+    def _url(self, path: str) -> str:
+        return self.origin + path + (self._query and ("&" if "?" in path else "?") + self._query)
+
+    def _read(self, name: str) -> str:
+        value = self._variables[name] = self._environ.get(name)
         return value or ""
 
-    def serves(self, profile: Profile, environ: Mapping[str, str]) -> bool:
-        """Whether this is still what the profile and the environment come to."""
-        return (self.profile is profile or self.profile == profile) and all(
-            environ.get(name) == value for name, value in self._variables.items()
-        )
+    def is_current(self) -> bool:
+        """Whether the environment variables that this was made from are unchanged."""
+        return all(self._environ.get(name) == value for name, value in self._variables.items())
+
+    def varied(self, **fields: Any) -> "Endpoint":
+        """The endpoint of a profile that differs in these fields."""
+        return Endpoint(replace(self.profile, **fields), self._environ, self._in_page)
+
+    def models_request(self, cursor: str) -> Request:
+        """The request for one page of the list of models."""
+        headers = {name: value for name, value in self.headers.items() if name != "content-type"}
+        return Request(self._url(self.wire.models_path(self._base, cursor)), headers, method="GET")
 
     @property
     def address(self) -> str:

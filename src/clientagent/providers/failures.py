@@ -9,8 +9,11 @@ from clientagent import urls
 from clientagent.errors import (
     BadKeyError,
     BadReplyError,
+    Cause,
     ContextTooLongError,
+    CutOffError,
     LimitError,
+    NetworkError,
     NoCreditError,
     OutageError,
     ProviderError,
@@ -18,6 +21,7 @@ from clientagent.errors import (
     UnknownModelError,
 )
 from clientagent.providers.endpoint import Endpoint
+from clientagent.providers.presets import PRESETS, own_server_at
 from clientagent.wire.jsontext import dumps, loads, mend
 
 _MAX_MESSAGE = 2000
@@ -72,7 +76,7 @@ _WORDING: dict[type[ProviderError], tuple[str, str]] = {
         "found the request too long for {model}",
         "Send less, clear the session, or choose a model with a larger context.",
     ),
-    UnknownModelError: ("does not offer the model {model}", "Check the profile's model."),
+    UnknownModelError: ("does not offer the model {model}", "Choose one from its list of models."),
     OutageError: ("is overloaded or failing", "Try again later."),
     BadReplyError: (
         "did not answer as an API of type {wire}",
@@ -135,6 +139,17 @@ def bad_reply(endpoint: Endpoint, payload: Any, status: int | None) -> ProviderE
     return _worded(BadReplyError, endpoint, _message(payload), status)
 
 
+def with_remedy(error: NetworkError, endpoint: Endpoint, page_origin: str) -> NetworkError:
+    """The error, with what to do about it if the server is one that users run themselves."""
+    preset = endpoint.preset
+    if not preset.base_url and urls.is_private(endpoint.origin):
+        preset = PRESETS.get(own_server_at(endpoint.origin) or "", preset)
+    remedies = {Cause.CORS: preset.how_to_allow, Cause.UNREACHABLE: preset.how_to_start}
+    if (remedy := remedies.get(error.cause)) and not isinstance(error, CutOffError):
+        error.args = (f"{error} {remedy.replace('{origin}', page_origin)}",)
+    return error
+
+
 def parsed_or_text(body: bytes | str) -> Any:
     """A body's JSON, or else its text."""
     try:
@@ -166,6 +181,8 @@ def _worded(
             else f" or in {endpoint.key_variable}"
         )
         remedy = f"{source} in the profile{where}."
+    elif kind is BadReplyError and not re.search(r"/v\d", endpoint.address):
+        remedy += " Most such addresses end in /v1."
     # Hidden before it is cut, so that no part of a key is left at the end.
     message = mend(endpoint.redact(message)[:_MAX_MESSAGE]).strip() or "(no message)"
     stop = "" if message.endswith((".", "!", "?")) else "."

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from typing import Any
 from urllib.parse import quote
 
 from clientagent.events import StreamEvent
@@ -9,6 +10,7 @@ from clientagent.messages import (
     Attachment,
     Json,
     Message,
+    Model,
     Opaque,
     Part,
     Reasoning,
@@ -31,6 +33,7 @@ from clientagent.providers.codec import (
     Wire,
     count,
     in_base64,
+    named_model,
     tool_call,
     total,
     without_none,
@@ -143,12 +146,23 @@ class Gemini(Wire):
     links = frozenset()
 
     def path(self, base: str, model: str, stream: bool) -> str:
-        base = re.sub(r"/(models|tunedModels)(/[^/]*)?$", "", base)
         collection, _, name = model.partition("/")
         if collection not in ("models", "tunedModels"):
             collection, name = "models", model
         method = "streamGenerateContent?alt=sse" if stream else "generateContent"
-        return f"{base}/{collection}/{quote(name, safe='')}:{method}"
+        return f"{_root(base)}/{collection}/{quote(name, safe='')}:{method}"
+
+    def models_path(self, base: str, cursor: str) -> str:
+        path = f"{_root(base)}/models?pageSize=1000"
+        return f"{path}&pageToken={quote(cursor, safe='')}" if cursor else path
+
+    def models(self, page: Any) -> tuple[list[Model], str]:
+        models = [
+            named_model(model["name"].removeprefix("models/"), model.get("displayName"))
+            for model in (page["models"] if page else ())
+            if "generateContent" in model.get("supportedGenerationMethods", ["generateContent"])
+        ]
+        return models, str(page.get("nextPageToken") or "")
 
     def headers(self, key: str, in_page: bool) -> dict[str, str]:
         return {"x-goog-api-key": key} if key else {}
@@ -196,6 +210,10 @@ class Gemini(Wire):
 
     def unsigned_call(self, preset: Preset) -> Json | None:
         return {"thoughtSignature": UNSIGNED}
+
+
+def _root(base: str) -> str:
+    return re.sub(r"/(models|tunedModels)(/[^/]*)?$", "", base)
 
 
 def _thinking(effort: Effort, model: str) -> Json:

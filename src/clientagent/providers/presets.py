@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from clientagent import urls
+
 
 @dataclass(frozen=True, slots=True)
 class Preset:
@@ -18,8 +20,11 @@ class Preset:
     chat_url: str = ""
     # Whether a stored profile that names no wire means chat, as it did in ClientAgentJS.
     chat_when_unnamed: bool = True
-    # Whether the model runs in this process.
-    embedded: bool = False
+    # The named models, if they run in this process.
+    embedded: tuple[str, ...] = ()
+    # For a server on the user's device: how to start it, and to let `{origin}` call it.
+    how_to_start: str = ""
+    how_to_allow: str = ""
 
     # Chat: the name of the token limit, and whether `stream_options` is accepted.
     max_tokens_field: str = "max_tokens"
@@ -155,12 +160,39 @@ PRESETS: dict[str, Preset] = {
     "xai": Preset(
         "xAI", "https://api.x.ai/v1", "XAI_API_KEY", "https://console.x.ai", wire="openai-responses"
     ),
-    "ollama": _own_server("Ollama", "http://localhost:11434/v1"),
-    "lm-studio": _own_server("LM Studio", "http://localhost:1234/v1", "LM_API_TOKEN"),
-    "llama.cpp": _own_server("llama.cpp", "http://localhost:8080/v1", "LLAMA_API_KEY"),
-    "vllm": _own_server("vLLM", "http://localhost:8000/v1", "VLLM_API_KEY"),
-    "local": _own_server("The embedded model", embedded=True),
+    "ollama": _own_server(
+        "Ollama",
+        "http://localhost:11434/v1",
+        how_to_start="Start Ollama, as with `ollama serve`.",
+        how_to_allow="Set OLLAMA_ORIGINS={origin} in Ollama's environment, and restart it.",
+    ),
+    "lm-studio": _own_server(
+        "LM Studio",
+        "http://localhost:1234/v1",
+        "LM_API_TOKEN",
+        how_to_start="Start LM Studio's server, as with `lms server start`.",
+        how_to_allow='Turn on "Enable CORS" in LM Studio, or run `lms server start --cors`.',
+    ),
+    "llama.cpp": _own_server(
+        "llama.cpp",
+        "http://localhost:8080/v1",
+        "LLAMA_API_KEY",
+        how_to_allow="Start llama-server with `--cors-origins {origin}`.",
+    ),
+    "vllm": _own_server(
+        "vLLM",
+        "http://localhost:8000/v1",
+        "VLLM_API_KEY",
+        how_to_allow="""Start vLLM with `--allowed-origins '["{origin}"]'`.""",
+    ),
+    "local": _own_server("The embedded model", embedded=("smollm2", "qwen3")),
 }
+
+
+def own_server_at(url: str) -> str | None:
+    """The provider whose server on a user's device usually has this URL's port."""
+    port = urls.origin(url).rpartition(":")[2]
+    return next((name for name, p in PRESETS.items() if f":{port}/" in p.base_url and port), None)
 
 
 def preset_for(provider: str) -> Preset:

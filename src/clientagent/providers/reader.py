@@ -19,7 +19,7 @@ from clientagent.wire.sse import MAX_EVENT_BYTES, EventParser
 
 MAX_STREAM_BYTES = 512 * 2**20
 # What a decoder raises on JSON of a shape that its wire does not have.
-_WRONG_SHAPE = (AttributeError, TypeError, LookupError, ValueError)
+WRONG_SHAPE = (AttributeError, TypeError, LookupError, ValueError)
 _PADDING = b" \t\r\n\xef\xbb\xbf"
 
 
@@ -64,7 +64,7 @@ class ReplyReader:
         assert decoder.stop is not None
         try:
             parts = decoder.parts()
-        except _WRONG_SHAPE:
+        except WRONG_SHAPE:
             raise failures.bad_reply(self._endpoint, self._last, self._status) from None
         if decoder.stop in ("length", "refusal"):
             # The last call may be cut short, and the model never finished its plan.
@@ -110,7 +110,7 @@ class ReplyReader:
             take(payload)
         except Reported as reported:
             raise failures.failure(self._endpoint, reported.payload, status) from None
-        except _WRONG_SHAPE:
+        except WRONG_SHAPE:
             raise failures.bad_reply(self._endpoint, payload, status) from None
 
     def _end_stream(self, events: EventParser) -> None:

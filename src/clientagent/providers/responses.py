@@ -19,7 +19,7 @@ from clientagent.messages import (
     ToolSpec,
 )
 from clientagent.profiles import Profile
-from clientagent.providers.chat import openai_path, openai_schema, openai_usage, pdf_name
+from clientagent.providers.chat import Chat, openai_path, openai_schema, openai_usage, pdf_name
 from clientagent.providers.codec import (
     MODES,
     PDF,
@@ -141,6 +141,9 @@ class Responses(Wire):
 
     def path(self, base: str, model: str, stream: bool) -> str:
         return openai_path(base, "/responses")
+
+    def models_path(self, base: str, cursor: str) -> str:
+        return Chat().models_path(base, cursor)
 
     def body(self, query: Query, profile: Profile, preset: Preset) -> Json:
         body = without_none(

@@ -1,5 +1,6 @@
 """JSON text, with its failures as our errors and its strings as real Unicode."""
 
+import itertools
 import json
 import math
 import re
@@ -9,7 +10,12 @@ from clientagent.errors import InputError, LimitError
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
 _DECODER = json.JSONDecoder()
+_NOT_BRACKETS = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[^\[\]{}"]++', re.DOTALL)
+_STEPS = {"[": 1, "{": 1, "]": -1, "}": -1}
 _SURROGATE = re.compile("[\ud800-\udfff]")
+
+# Set by a host on which a stack overflow ends the runtime, and so raises no `RecursionError`.
+max_depth: int | None = None
 
 
 def dumps(value: Any) -> bytes:
@@ -27,6 +33,8 @@ def loads(text: str | bytes, finite: bool = False) -> Any:
 
     With `finite`, the NaN and Infinity that Python would let through are errors.
     """
+    if max_depth is not None and len(text) > max_depth:
+        _check_depth(text, max_depth)
     try:
         if finite:
             return json.loads(text, parse_constant=_finite, parse_float=_finite)
@@ -38,6 +46,15 @@ def loads(text: str | bytes, finite: bool = False) -> Any:
         return json.loads(text)
     except RecursionError:
         raise LimitError("The JSON is nested too deeply to be read.") from None
+
+
+def _check_depth(text: str | bytes, limit: int) -> None:
+    if not isinstance(text, str):
+        text = text.decode(json.detect_encoding(text), "replace")
+    if text.count("[") + text.count("{") > limit:
+        depths = itertools.accumulate(map(_STEPS.__getitem__, _NOT_BRACKETS.sub("", text)))
+        if max(depths, default=0) > limit:
+            raise LimitError(f"The JSON is nested too deeply: more than {limit} levels.")
 
 
 def _finite(text: str) -> float:

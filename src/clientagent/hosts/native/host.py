@@ -21,6 +21,7 @@ T = TypeVar("T")
 
 class NativeHost:
     in_page = False
+    origin = ""
 
     @property
     def environ(self) -> Mapping[str, str]:
