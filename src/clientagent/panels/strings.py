@@ -162,6 +162,19 @@ ENGLISH = {
     "sign_in": "Sign in",
     "sign_out": "Sign out",
     "signed_out": "Signed out.",
+    # In a terminal
+    "keys": "Enter: {enter} · ↑↓ Tab: move · Esc: leave",
+    "keys_lines": "Enter: {enter} · Ctrl-J: new line · ↑↓ Tab: move · Esc: leave",
+    "keys_list": "Type to search · ↑↓: choose · Enter: take it · Esc: leave",
+    "key_change": "change",
+    "key_press": "press",
+    "as_typed": "Use “{text}” as typed",
+    "exported": "Wrote {path}",
+    # In a notebook
+    "no_kernel": "Waiting for the kernel. If it has been restarted, run this cell again.",
+    "no_widgets": "The settings panel shows only in a running notebook that has widgets. Run this "
+    "cell again, or `clientagent config` in a terminal.",
+    "panel_closed": "The settings are closed. Run this cell again to change them.",
 }
 
 

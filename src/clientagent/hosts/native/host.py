@@ -75,7 +75,9 @@ class NativeHost:
     def open_panel(
         self, kind: PanelKind, agent: Any, dialog_class: str | None, strings: Mapping[str, Any]
     ) -> Any:
-        raise InputError("The settings panels need a page. Here, use `clientagent profiles`.")
+        from clientagent.hosts.native.views import open_panel
+
+        return open_panel(kind, agent, strings)
 
     async def serve_model(self, model: str) -> tuple[str, str]:
         from clientagent.hosts.native.local import serve
