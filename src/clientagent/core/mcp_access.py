@@ -5,6 +5,7 @@ The client is imported with the first call that needs it.
 
 import asyncio
 import os
+import weakref
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
@@ -15,7 +16,7 @@ from clientagent.core.document import PROFILES, SERVERS, TOKENS, ImportReport
 from clientagent.core.settings import Settings
 from clientagent.errors import InputError, McpError
 from clientagent.fetching import Link
-from clientagent.interrupts import Abortable, AbortSignal
+from clientagent.interrupts import AbortSignal, abortable
 from clientagent.messages import Json
 from clientagent.profiles import Profile
 from clientagent.servers import VARIABLE, McpServer
@@ -186,7 +187,7 @@ class McpAccess(Settings):
 
     async def login_mcp(self, id: str, *, signal: AbortSignal | None = None) -> None:
         """Have the user sign in to a server. In a page, call this from a click."""
-        await _abortable(signal, self._mcp(id).login)
+        await _abortable(signal, self._mcp(id).auth.login)
 
     def logout_mcp(self, id: str) -> bool:
         """Forget the sign-in to a server, and return whether there was one."""
@@ -264,7 +265,8 @@ class McpAccess(Settings):
                 "settings or with `clientagent mcp enable`.",
             )
         target = Target(server, link.host, link.transport, link.timeout)
-        auth = Authorizer(target, self._tokens, self._keep_tokens, options)
+        # With no cycle, an agent that is dropped ends its servers at once.
+        auth = Authorizer(target, weakref.proxy(self), options)
         client = Client(target, auth, options.get("on_elicit"))
         return self._mcp_clients.setdefault(server.id, client)
 
@@ -277,7 +279,7 @@ class McpAccess(Settings):
         self._check_clients()
         ids = dict.fromkeys(profile.enabled_mcp_servers)
         on = [id for id in ids if id in self._mcp_clients or self._stored_server(id).enabled]
-        return await joined(tools, on, self._mcp, profile.mcp_tools, self._events.emit)
+        return await joined(tools, [*map(self._mcp, on)], profile.mcp_tools, self._events.emit)
 
     async def _close_mcp(self) -> None:
         if self._mcp_checked[1] == os.getpid():
@@ -288,11 +290,9 @@ class McpAccess(Settings):
 async def _abortable(
     signal: AbortSignal | None, work: Callable[..., Awaitable[T]], *arguments: Any
 ) -> T:
-    if signal is None:
-        return await work(*arguments)
-    if not isinstance(signal, AbortSignal):
+    if not isinstance(signal, AbortSignal | None):
         raise InputError("signal must be the `.signal` of an AbortController.")
-    with Abortable(signal):
+    with abortable(signal):
         return await work(*arguments)
 
 

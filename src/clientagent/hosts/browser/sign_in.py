@@ -10,9 +10,9 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import parse_qsl, urljoin, urlsplit
 
-import js
 from pyodide.ffi import JsException, create_proxy
 
+import js
 from clientagent.errors import SignInError
 from clientagent.interrupts import sleep
 from clientagent.ports import Host
