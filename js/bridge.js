@@ -1,66 +1,114 @@
 // Agents and sessions as plain objects whose methods call Python. See hosts/browser/bridge.py.
-import methods from "clientagent:methods";
+//
+// Each has a state: its Python `handle`, the object that is its `self`, and its `callbacks`.
+import { members } from "clientagent:api";
 import { AsIs, asResponse, codec, withFilesRead } from "./values.js";
 
-export async function connect(python) {
-  const { pack, unpack } = codec(python.MARK, wrap);
-  const [pythonCall, pythonStart] = [python.call.copy(), python.start.copy()];
-  const handles = new WeakMap();
-  // The agent whose method is running, which is the one that a panel handler is given.
-  let caller;
+/**
+ * No collector sees both heaps, so a callback that Python held and that mentions its agent would
+ * keep both for ever. The state holds it instead, and Python holds the state weakly.
+ */
+function weakly(state, slot, callback) {
+  state.callbacks.set(slot, callback);
+  return viaState(new WeakRef(state), slot);
+}
 
-  function result(packed) {
-    const outcome = unpack(packed);
+const viaState = (reference, slot) => (value, ...more) => {
+  const { callbacks, self } = reference.deref() ?? {};
+  return callbacks?.get(slot)(/^\w+ \w*Panel|^\w*Panel/.test(slot) ? self : value, ...more);
+};
+
+function fetcher(own) {
+  const send = own ?? globalThis.fetch;
+  if (typeof send !== "function") throw new TypeError("fetch must be a function.");
+  const fetch = async (...args) => asResponse(await send.apply(globalThis, args));
+  return new AsIs(Object.assign(fetch, { own: Boolean(own) }));
+}
+
+/** A listener is not waited for, and can break nothing. */
+const listener = (onEvent) => (event) => void (async () => onEvent(event))().catch(console.error);
+
+export async function connect(python) {
+  const mark = await python.connect({
+    callBack: (callback, packed) => callback(...unpack(packed)),
+    stringify: (value) => JSON.stringify(value) ?? "null",
+  });
+  const { pack, unpack } = codec(mark);
+  const [pythonCall, Running] = [python.call.copy(), python.Running.copy()];
+  const states = new WeakMap();
+  // The states that must live on though their objects may be dropped: busy, or with a panel open.
+  const busy = new Map();
+
+  function result(packed, wrapper) {
+    const outcome = unpack(packed, wrapper);
     if ("error" in outcome) throw outcome.error;
     return outcome.value;
   }
 
-  function call(handle, name, args) {
-    const { text, kept } = pack(args);
-    return result(pythonCall(handle, name, text, kept));
+  function call(state, name, args) {
+    if (name.startsWith("open")) busy.set("panel", state);
+    const subject = name === "registerTool" ? args[0] : "";
+    const hold = (key, callback) => weakly(state, `${name} ${key} ${subject}`, callback);
+    const { text, kept } = pack(args, hold);
+    const wrapper = (kind, handle) => wrap(kind, handle, kind === "Agent" ? state : { of: state });
+    return result(pythonCall(state.handle, name, text, kept), wrapper);
   }
 
   /** Starts a call that Python ends later. `release` must follow. */
-  function start(handle, name, args, ...streaming) {
+  function start(state, name, args, ...streaming) {
     const { text, kept, signal } = pack(args);
     let done;
     const outcome = new Promise((resolve) => (done = resolve)).then(result).catch((error) => {
       throw error?.name === "AbortError" && signal?.aborted ? (signal.reason ?? error) : error;
     });
-    const running = pythonStart(handle, name, text, kept, done, ...streaming);
+    const running = Running(state.handle, name, text, kept, done, ...streaming);
     const abort = () => running.abort();
+    busy.set(abort, state);
     signal?.addEventListener("abort", abort);
+    // A listener to the call's first event may have aborted it already.
+    if (signal?.aborted) abort();
     const release = () => {
       signal?.removeEventListener("abort", abort);
+      busy.delete(abort);
       running.destroy();
     };
     return { running, outcome, signal, release };
   }
 
-  async function callAsync(handle, name, args) {
-    const { outcome, release } = start(handle, name, args);
+  async function callAsync(state, name, args) {
+    const { outcome, release } = start(state, name, args);
     return outcome.finally(release);
   }
 
-  function stream(handle, prepare) {
+  /** Reading files takes time, and a session's turns must still begin in order. */
+  function prepare(state, prompt, options) {
+    const read = withFilesRead(options);
+    if (read === options && !state.reading) return [prompt, options];
+    const mine = (state.reading = Promise.allSettled([state.reading, read]));
+    mine.then(() => state.reading === mine && delete state.reading);
+    return mine.then(async () => [prompt, await read]);
+  }
+
+  async function ask(state, prompt, options) {
+    const args = prepare(state, prompt, options);
+    return callAsync(state, "ask", Array.isArray(args) ? args : await args);
+  }
+
+  function stream(state, prompt, options) {
     let events = false;
     const pieces = (async function* () {
       let wake, ended;
-      const args = await prepare();
-      const { running, outcome, signal, release } = start(handle, "stream", args, () => wake?.(), events);
+      const ready = prepare(state, prompt, options);
+      const args = Array.isArray(ready) ? ready : await ready;
+      const { running, outcome, signal, release } = start(state, "stream", args, () => wake?.(), events);
       const end = () => ((ended = true), wake?.());
       const over = outcome.then(end, end);
       const take = running.take;
       try {
-        for (;;) {
-          const batch = take();
-          if (!batch && ended) break;
+        for (let batch; (batch = take()) || !ended; ) {
           if (!batch) await new Promise((resolve) => (wake = resolve));
           for (const piece of batch ? unpack(batch) : []) {
-            if (signal?.aborted) {
-              await outcome;
-              throw signal.reason;
-            }
+            if (signal?.aborted) throw await outcome.then(() => signal.reason);
             yield piece;
           }
         }
@@ -74,61 +122,36 @@ export async function connect(python) {
     return Object.assign(pieces, { reply: null, events: () => ((events = true), pieces) });
   }
 
-  function wrap(kind, handle) {
-    if (kind === "view") return { close: () => void handle.close() };
-    if (kind === "Agent" && caller) return handle.destroy(), caller;
-    const object = {};
-    for (const [name, isAsync] of Object.entries(methods[kind])) {
-      object[name] = (...args) => {
-        if (isAsync) return callAsync(handle, name, args);
-        if (!/^open/.test(name)) return call(handle, name, args);
-        caller = object;
-        try {
-          return call(handle, name, []);
-        } finally {
-          caller = undefined;
-        }
-      };
+  function wrap(kind, handle, state) {
+    const self = {};
+    for (const [name, use] of Object.entries(members[kind])) {
+      const method = (...args) => (use === "async" ? callAsync : call)(state, name, args);
+      if (use === "property") Object.defineProperty(self, name, { get: method });
+      else self[name] = name.startsWith("open") ? () => method() : method;
     }
-    // Reading files takes time, and a session's turns must still begin in order.
-    let reading;
-    const prepare = (prompt, options) => {
-      const read = withFilesRead(options);
-      if (read === options && !reading) return [prompt, options];
-      const mine = Promise.allSettled([reading, read]);
-      (reading = mine).then(() => reading === mine && (reading = undefined));
-      return mine.then(async () => [prompt, await read]);
-    };
-    object.ask = async (prompt, options) => {
-      const args = prepare(prompt, options);
-      return callAsync(handle, "ask", Array.isArray(args) ? args : await args);
-    };
-    object.stream = (prompt, options) => stream(handle, () => prepare(prompt, options));
-    handles.set(object, handle);
-    return object;
+    self.ask = (prompt, options) => ask(state, prompt, options);
+    self.stream = (prompt, options) => stream(state, prompt, options);
+    states.set(self, Object.assign(state, { handle, self }));
+    return self;
   }
 
   function createAgent(options) {
     const { fetch, onEvent, ...rest } = options ?? {};
-    const send = fetch ?? globalThis.fetch;
-    if (typeof send !== "function") throw new TypeError("fetch must be a function.");
-    const sendAndCheck = async (...args) => asResponse(await send.apply(globalThis, args));
-    rest.fetch = new AsIs(Object.assign(sendAndCheck, { own: Boolean(fetch) }));
-    // A listener is not waited for, and can break nothing.
-    const listen = async (event) => onEvent(event);
-    if (typeof onEvent === "function") rest.onEvent = (event) => void listen(event).catch(console.error);
-    return call(undefined, "createAgent", [rest]);
+    if (typeof onEvent === "function") rest.onEvent = listener(onEvent);
+    return call({ callbacks: new Map() }, "createAgent", [{ ...rest, fetch: fetcher(fetch) }]);
   }
 
   const panel = (kind) => (options) => {
     const { agent, ...rest } = options ?? {};
-    if (!handles.has(agent)) throw new TypeError("A panel needs { agent }, made by createAgent().");
-    return call(handles.get(agent), "openPanel", [kind, rest]);
+    if (!states.has(agent)) throw new TypeError("A panel needs { agent }, made by createAgent().");
+    call(states.get(agent), "openPanel", [kind, rest]);
   };
 
-  await python.connect({
-    callBack: (callback, packed) => callback(...unpack(packed)),
-    stringify: (value) => JSON.stringify(value) ?? "null",
-  });
-  return { createAgent, openConfigPanel: panel("config"), openMcpPanel: panel("mcp") };
+  /** Makes the global script's stand-in count as the object that it stands for. */
+  function alias(standIn, real) {
+    states.set(standIn, Object.assign(states.get(real), { self: standIn }));
+    return real;
+  }
+
+  return { createAgent, openConfigPanel: panel("config"), openMcpPanel: panel("mcp"), alias };
 }

@@ -1,4 +1,6 @@
 // Builds the scripts, the types and the runtime: node js/build.mjs [OUT_DIR [PYTHON_SOURCE_DIR]]
+// CLIENTAGENT_PYTHON_LIBRARIES may name a folder, such as site-packages, that holds fastjsonschema.
+import { spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
@@ -6,6 +8,7 @@ import { fileURLToPath } from "node:url";
 import * as esbuild from "esbuild";
 import { loadPyodide } from "pyodide";
 
+const VALIDATOR = "fastjsonschema==2.22.3";
 const here = path.dirname(fileURLToPath(import.meta.url));
 const out = path.resolve(process.argv[2] ?? path.join(here, "../dist"));
 const source = path.resolve(process.argv[3] ?? path.join(here, "../src"));
@@ -16,11 +19,34 @@ function fingerprint() {
   const hash = createHash("sha256").update(read(stock, "package.json")).update(esbuild.version);
   for (const folder of [here, path.join(source, "clientagent")]) {
     for (const name of fs.readdirSync(folder, { recursive: true }).sort()) {
-      const matters = /\.(py|css|m?js|ts|whl|txt)$/.test(name) && !/^cli\b|\bnative\b/.test(name);
+      const matters = /\.(py|css|m?js|ts|txt)$/.test(name) && !/^cli\b|\bnative\b/.test(name);
       if (matters) hash.update(name).update(read(folder, name));
     }
   }
   return hash.digest("hex");
+}
+
+/** The folder that holds the one Python library that a page needs. */
+function libraries() {
+  const named = process.env.CLIENTAGENT_PYTHON_LIBRARIES;
+  if (named) return path.resolve(named);
+  const folder = path.join(stock, "../.cache", VALIDATOR.replace("==", "-"));
+  if (fs.existsSync(folder)) return folder;
+  const draft = `${folder}.${process.pid}`;
+  const problems = [];
+  for (const installer of ["uv pip", "python3 -m pip", "python -m pip", "pip3", "py -m pip"]) {
+    const [program, ...words] = installer.split(" ");
+    const run = spawnSync(program, [...words, "install", "--no-deps", "--target", draft, VALIDATOR]);
+    if (run.status === 0) {
+      if (!fs.existsSync(folder)) fs.renameSync(draft, folder);
+      return folder;
+    }
+    problems.push(`${installer}: ${run.error ? "not found" : String(run.stderr).trim().slice(-200)}`);
+  }
+  throw new Error(
+    `The build needs the Python library ${VALIDATOR}, and could not install it. Install pip or uv, ` +
+      `or set CLIENTAGENT_PYTHON_LIBRARIES to a folder that holds it.\n${problems.join("\n")}`,
+  );
 }
 
 /** Bytecode must come from the Python that will run it, so Pyodide itself makes the zip. */
@@ -28,12 +54,14 @@ async function bundlePython() {
   const pyodide = await loadPyodide();
   // Only the package: an installed one has native libraries beside it.
   pyodide.mountNodeFS("/source/clientagent", path.join(source, "clientagent"));
-  pyodide.mountNodeFS("/js", here);
-  const wheels = fs.readdirSync(path.join(here, "wheels")).filter((name) => name.endsWith(".whl"));
+  const folder = libraries();
+  for (const name of fs.readdirSync(folder).filter((name) => name.startsWith("fastjsonschema"))) {
+    pyodide.mountNodeFS(`/source/${name}`, path.join(folder, name));
+  }
   pyodide.runPython(read(here, "bundle.py").toString());
-  const zip = pyodide.globals.get("bundle")("/source", pyodide.toPy(wheels.map((w) => `/js/wheels/${w}`)));
-  const methods = pyodide.pyimport("clientagent.hosts.browser.bridge").describe();
-  return { zip: zip.toJs(), methods: methods.toJs({ dict_converter: Object.fromEntries }) };
+  const zip = pyodide.globals.get("bundle")("/source");
+  const api = pyodide.pyimport("clientagent.hosts.browser.bridge").describe();
+  return { zip: zip.toJs(), api: api.toJs({ dict_converter: Object.fromEntries }) };
 }
 
 async function bundleScript(entry, data, options) {
@@ -61,9 +89,9 @@ async function bundleScript(entry, data, options) {
 }
 
 async function build() {
-  const { zip, methods } = await bundlePython();
+  const { zip, api } = await bundlePython();
   const lock = { info: JSON.parse(read(stock, "pyodide-lock.json")).info, packages: {} };
-  const data = { methods, lock };
+  const data = { api, lock };
   return {
     "runtime/python.zip": zip,
     "runtime/pyodide.asm.mjs": read(stock, "pyodide.asm.mjs"),

@@ -7,7 +7,10 @@ from pathlib import Path
 
 NOT_FOR_SCRIPTS = tuple(
     f"clientagent.{name}"
-    for name in ("__main__", "cli", "testing", "hosts.native", "panels.terminal", "panels.notebook")
+    for name in (
+        *("__main__", "cli", "testing", "npm", "hosts.native", "mcp.configs"),
+        *("panels.terminal", "panels.notebook"),
+    )
 )
 # What the standard library imports only when it comes to need it, out of sight of `imports_of`.
 LOADED_LATE = (
@@ -31,6 +34,7 @@ def imports_of(path: Path) -> set[str]:
 
 def needed_files(package: Path) -> list[str]:
     """Import all that a page can, and return the files of every module that is then loaded."""
+    importlib.import_module("fastjsonschema")
     for path in sorted(package.rglob("*.py")):
         name = ".".join(path.relative_to(package.parent).with_suffix("").parts)
         if not name.startswith(NOT_FOR_SCRIPTS) and can_import(name.removesuffix(".__init__")):
@@ -54,11 +58,11 @@ def can_import(name: str) -> bool:
     return True
 
 
-def bundle(source: str, wheels: list[str]) -> bytes:
+def bundle(source: str) -> bytes:
     """The zip. It is not compressed, since HTTP's compression does better on the whole."""
     package = Path(source, "clientagent")
     sys.dont_write_bytecode = True
-    sys.path[:0] = [source, *wheels]
+    sys.path.insert(0, source)
     files = needed_files(package)
 
     import io
@@ -68,16 +72,14 @@ def bundle(source: str, wheels: list[str]) -> bytes:
 
     contents = {}
     for root in sys.path:
-        if root.endswith((".zip", ".whl")) or root == source:
+        if root.endswith(".zip") or root == source:
             folder = Path(root) if root == source else zipfile.Path(root)
             for name in (f.removeprefix(f"{root}/") for f in files if f.startswith(f"{root}/")):
                 code = compile((folder / name).read_bytes(), name, "exec", optimize=2)
                 # The header of a .pyc that is never checked against its source (PEP 552).
                 contents[f"{name}c"] = MAGIC_NUMBER + b"\1" + bytes(11) + marshal.dumps(code)
-    for path in package.rglob("*.css"):
+    for path in (*package.rglob("*.css"), *Path(source).glob("*.dist-info/**/LICENSE*")):
         contents[str(path.relative_to(source))] = path.read_bytes()
-    for wheel in map(zipfile.ZipFile, wheels):
-        contents |= {name: wheel.read(name) for name in wheel.namelist() if "LICENSE" in name}
 
     output = io.BytesIO()
     with zipfile.ZipFile(output, "w") as archive:

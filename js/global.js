@@ -1,11 +1,10 @@
 // The global script. Until the runtime is up, stand-ins take calls and queue them.
-import methods from "clientagent:methods";
+import { members } from "clientagent:api";
 import { load } from "./load.js";
 
-const READS = /^(isReady|load|list|get|export|toJson)/;
+const READS = /^(isReady|load|list|get|export|toJson|isMcp)/;
 const STORAGE_TYPES = ["memory", "session", "local"];
 const queue = [];
-const reals = new WeakMap();
 let api, failure;
 
 const ready = load(globalThis.document?.currentScript?.src).then(
@@ -67,10 +66,11 @@ function earlyStream(real, prompt, options) {
 
 /** An agent or session to be. `early` has what it can answer at once. */
 function standIn(kind, make, early) {
+  const object = {};
   let made, broken;
   inTurn(() => {
     try {
-      made = make();
+      made = api.alias(object, make());
     } catch (error) {
       throw (broken = error);
     }
@@ -79,11 +79,14 @@ function standIn(kind, make, early) {
     if (broken ?? failure) throw broken ?? failure;
     return made;
   };
-  const object = {};
-  for (const [name, isAsync] of Object.entries(methods[kind])) {
+  for (const [name, use] of Object.entries(members[kind])) {
+    if (use === "property") {
+      Object.defineProperty(object, name, { get: () => (real() ?? tooEarly(name))[name] });
+      continue;
+    }
     object[name] = (...args) => {
       const forward = () => real()[name](...args);
-      if (isAsync) return abortable(args.at(-1)?.signal, forward);
+      if (use === "async") return abortable(args.at(-1)?.signal, forward);
       if (name === "stream") return made ? forward() : earlyStream(real, ...args);
       if (made || broken || failure) return forward();
       if (name === "createSession") return earlySession(forward, ...args);
@@ -93,16 +96,16 @@ function standIn(kind, make, early) {
       return answer;
     };
   }
-  reals.set(object, real);
   return object;
 }
 
 function tooEarly(name) {
-  throw new Error(`${name}() needs the runtime, which is still loading: await ClientAgent.ready first.`);
+  throw new Error(`${name} needs the runtime, which is still loading: await ClientAgent.ready first.`);
 }
 
 function earlySession(make, saved) {
-  return standIn("Session", make, typeof saved === "string" ? {} : { getHistory: () => [] });
+  const resumed = typeof saved === "string" || saved?.version;
+  return standIn("Session", make, resumed ? {} : { getHistory: () => [] });
 }
 
 function createAgent(options) {
@@ -122,10 +125,7 @@ function createAgent(options) {
   });
 }
 
-const panel = (name) => (options) => {
-  const open = () => api[name]({ ...options, agent: reals.get(options?.agent)?.() ?? options?.agent });
-  return api ? open() : inTurn(open);
-};
+const panel = (name) => (options) => (api ? api[name](options) : inTurn(() => api[name](options)));
 
 const ClientAgent = {
   ready,

@@ -1,4 +1,5 @@
 // JavaScript's side of the values that cross to Python and back. See hosts/browser/values.py.
+import { maxAttachmentBytes } from "clientagent:api";
 
 /** Marks an object to be handed over as it is. */
 export class AsIs {
@@ -7,29 +8,38 @@ export class AsIs {
   }
 }
 
-/** A Blob whose bytes have been read. */
+/** A file whose bytes have been read. */
 class Attachment {
-  constructor(blob, bytes) {
-    Object.assign(this, { bytes, type: blob.type ?? "", name: blob.name ?? "" });
+  constructor(bytes, { type = "", name = "" }) {
+    Object.assign(this, { bytes, about: { type, name } });
   }
 }
 
 const isBytes = (value) => value instanceof ArrayBuffer || ArrayBuffer.isView(value);
-const isBlob = (value) => typeof value?.arrayBuffer === "function";
+
+async function attachment(item) {
+  if (isBytes(item)) return new Attachment(await new Blob([item]).arrayBuffer(), {});
+  if (typeof item?.arrayBuffer === "function" && item.slice) {
+    // Python refuses what is past the limit, so there is no need to read it all.
+    return new Attachment(await item.slice(0, maxAttachmentBytes + 1).arrayBuffer(), item);
+  }
+  const page = globalThis.document?.baseURI ?? globalThis.location?.href;
+  if ((typeof item === "string" || item instanceof URL) && URL.canParse(item, page)) {
+    const url = new URL(item, page);
+    if (url.protocol === "blob:") return attachment(await (await globalThis.fetch(url)).blob());
+    if (/^(https?|data):/.test(url.protocol)) return url.href;
+  }
+  const message = "An attachment must be a File, a Blob, bytes, or an http(s): or data: URL.";
+  throw Object.assign(new Error(message), { name: "InputError" });
+}
 
 /** The options with their files read, as a promise only if there are any. */
 export function withFilesRead(options) {
   const given = options?.attachments;
   if (!given) return options;
   const many = typeof given === "object" && Symbol.iterator in given && !isBytes(given);
-  const read = async (item) => {
-    const blob = isBytes(item) ? new Blob([item]) : item;
-    return isBlob(blob) ? new Attachment(blob, await blob.arrayBuffer()) : item;
-  };
-  return Promise.all(Array.from(many ? given : [given], read)).then((attachments) => ({
-    ...options,
-    attachments,
-  }));
+  const reading = Array.from(many ? given : [given], attachment);
+  return Promise.all(reading).then((attachments) => ({ ...options, attachments }));
 }
 
 /** Tests often stand in for a Response with only the parts that they need. */
@@ -59,18 +69,19 @@ function standardSchema(standard) {
   return [validate, { schema: standard.jsonSchema.input({ target: "draft-2020-12" }) }];
 }
 
-/** `pack` and `unpack` for one runtime. `wrap` makes an agent or the like of a Python object. */
-export function codec(mark, wrap) {
-  function pack(value) {
+/** `pack` and `unpack` for one runtime. */
+export function codec(mark) {
+  /** `hold` decides how Python is to hold each function. */
+  function pack(value, hold = (_, callback) => callback) {
     const kept = [];
     const signals = [];
     const keep = (kind, thing, more) => ({ [mark]: kind, index: kept.push(thing) - 1, ...more });
     const text = JSON.stringify(value, function (key, json) {
       const item = this[key];
       if (item?.["~standard"]) return keep("schema", ...standardSchema(item["~standard"]));
-      if (typeof item === "function") return keep("function", item);
+      if (typeof item === "function") return keep("function", hold(key, item));
       if (item instanceof AsIs) return keep("thing", item.thing);
-      if (item instanceof Attachment) return keep("attachment", item.bytes, { ...item, bytes: 0 });
+      if (item instanceof Attachment) return keep("attachment", item.bytes, item.about);
       if (typeof item?.aborted === "boolean" && item.addEventListener) {
         signals.push(item);
         return keep("signal", item);
@@ -80,7 +91,8 @@ export function codec(mark, wrap) {
     return { text, kept, signal: signals[0] };
   }
 
-  function unpack(packed) {
+  /** `wrap` makes an agent or a session of its Python object. */
+  function unpack(packed, wrap = (_, handle) => handle.destroy()) {
     const [text, ...kept] = typeof packed === "string" ? [packed] : packed;
     if (!text.includes(mark)) return JSON.parse(text);
     return JSON.parse(text, (_, value) => {

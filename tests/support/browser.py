@@ -181,7 +181,7 @@ class Tab:
         return self
 
     async def run(self, body, **names):
-        """Run the body of an async JavaScript function with these variables, and return its result."""
+        """Run the body of an async JavaScript function that has these variables."""
         return await self.page.evaluate(f"async ({{{', '.join(names)}}}) => {{{body}\n}}", names)
 
 

@@ -8,8 +8,8 @@ from pyodide.ffi import JsException
 
 import js
 from clientagent import urls
-from clientagent.errors import NetworkError
-from clientagent.hosts.browser.web import find, js_object, settled
+from clientagent.errors import Cause, NetworkError
+from clientagent.hosts.browser.web import find, js_object
 
 _PROBE_MS = 3000
 
@@ -22,7 +22,7 @@ async def explain(url: str, reason: str, own_fetch: bool) -> NetworkError:
     if page and not own_fetch and origin != page:
         if await _answers(origin):
             return _error(
-                "cors",
+                Cause.CORS,
                 f"{origin} answers, but did not let this page read the answer (CORS). It must "
                 f"allow the origin {page} and the request's headers. Some servers leave that out "
                 "only when they refuse a request, so check the key and the address too.",
@@ -31,7 +31,7 @@ async def explain(url: str, reason: str, own_fetch: bool) -> NetworkError:
         state = await _state_of(permission) if permission else None
         if state == "denied":
             return _error(
-                "local_network",
+                Cause.LOCAL_NETWORK,
                 f"The browser does not let this page reach {origin}: local network access is "
                 "blocked. Allow it in the site's settings, beside the address bar. Only a page on "
                 "https:// or localhost can be allowed.",
@@ -39,22 +39,20 @@ async def explain(url: str, reason: str, own_fetch: bool) -> NetworkError:
         exempt = permission == "loopback-network" or state == "granted"
         if page.startswith("https:") and origin.startswith("http:") and not exempt:
             return _error(
-                "mixed_content",
+                Cause.MIXED_CONTENT,
                 f"A page on https:// may not call {origin} (mixed content). Give the server "
                 "https://, or run it on localhost.",
             )
     policy = " and that the page's Content-Security-Policy allows it," if page else ""
     return _error(
-        "unreachable",
+        Cause.UNREACHABLE,
         f"Can't reach {origin or urls.public(url)}: {reason.rstrip('.')}. Check the address,"
         f"{policy} and that the server is running.",
     )
 
 
-def _error(cause: str, message: str) -> NetworkError:
-    error = NetworkError(message, retryable=cause == "unreachable")
-    error.cause = cause
-    return error
+def _error(cause: Cause, message: str) -> NetworkError:
+    return NetworkError(message, retryable=cause is Cause.UNREACHABLE, cause=cause)
 
 
 async def _answers(origin: str) -> bool:
@@ -67,7 +65,7 @@ async def _answers(origin: str) -> bool:
         signal=js.AbortSignal.timeout(_PROBE_MS),
     )
     try:
-        await settled(js.fetch(origin, init))
+        await js.fetch(origin, init)
     except JsException:
         return False
     return True
@@ -86,7 +84,5 @@ def _permission_for(origin: str) -> str | None:
 async def _state_of(permission: str) -> str | None:
     # Most browsers have no such permission.
     with suppress(JsException, AttributeError):
-        return str(
-            (await settled(js.navigator.permissions.query(js_object(name=permission)))).state
-        )
+        return str((await js.navigator.permissions.query(js_object(name=permission))).state)
     return None

@@ -14,7 +14,7 @@ class Feed:
     """A `Sink`. `wake` tells a waiting reader that there is something to take."""
 
     def __init__(self, everything: bool, wake: Callable[[], None]) -> None:
-        self._everything = everything
+        self.everything = everything
         self._wake = wake
         self._pieces: list[StreamEvent] = []
         self._reader_waits = True
@@ -30,23 +30,27 @@ class Feed:
         return pieces
 
     def emit(self, event: StreamEvent) -> None:
-        if self._everything or type(event) is Chunk:
+        if self.everything or type(event) is Chunk:
             self._pieces.append(event)
             if self._reader_waits:
                 self._reader_waits = False
                 self._wake()
 
     def lag(self) -> Awaitable[None] | None:
-        return self.drained() if len(self._pieces) > _BACKLOG else None
+        return self._caught_up() if len(self._pieces) > _BACKLOG else None
 
     async def drained(self) -> None:
-        if not (self._reader_waits or self._hurried):
-            self._writer = asyncio.get_running_loop().create_future()
-            await self._writer
+        if (caught_up := self._caught_up()) is not None:
+            await caught_up
 
     def hurry(self) -> None:
         self._hurried = True
         self._resume()
+
+    def _caught_up(self) -> asyncio.Future[None] | None:
+        if not (self._reader_waits or self._hurried):
+            self._writer = asyncio.get_running_loop().create_future()
+        return self._writer
 
     def _resume(self) -> None:
         writer, self._writer = self._writer, None

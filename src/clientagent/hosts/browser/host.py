@@ -14,7 +14,7 @@ from clientagent.errors import InputError, LocalModelError
 from clientagent.hosts.browser import indexed
 from clientagent.hosts.browser.storage import WebStore
 from clientagent.hosts.browser.transport import FetchTransport
-from clientagent.hosts.browser.web import Timeout, find, js_object, settled
+from clientagent.hosts.browser.web import Timeout, find, js_object
 from clientagent.ports import (
     STATE_PREFIX,
     PanelKind,
@@ -25,10 +25,13 @@ from clientagent.ports import (
     Transport,
 )
 from clientagent.servers import McpServer
+from clientagent.wire import jsontext
 
 T = TypeVar("T")
 
 IN_WORKER = hasattr(js, "WorkerGlobalScope")
+# Some thousands of levels overflow JavaScript's stack, which Python does not survive.
+_MAX_JSON_DEPTH = 500
 
 
 class BrowserHost:
@@ -36,6 +39,8 @@ class BrowserHost:
 
     def __init__(self, fetch: Any = None) -> None:
         self._fetch = fetch
+        self.origin = str(getattr(find("location"), "origin", ""))
+        jsontext.max_depth = _MAX_JSON_DEPTH
         if find("document") and f"state={STATE_PREFIX}" in getattr(find("location"), "search", ""):
             from clientagent.hosts.browser.sign_in import hand_back
 
@@ -99,10 +104,9 @@ class BrowserHost:
 
     async def read_text(self, location: str) -> str:
         try:
-            asked = (self._fetch or js.fetch)(location, js_object(method="GET"))
-            response = await settled(asked)
+            response = await (self._fetch or js.fetch)(location, js_object(method="GET"))
             if response.ok:
-                return str(await settled(response.text()))
+                return str(await response.text())
             problem = f"status {response.status}"
         except JsException as error:
             problem = error.message

@@ -15,7 +15,7 @@ import js
 from clientagent import urls
 from clientagent.errors import CutOffError, NetworkError
 from clientagent.hosts.browser.failures import explain
-from clientagent.hosts.browser.web import js_object, settled
+from clientagent.hosts.browser.web import js_object
 from clientagent.ports import Receiver, Request
 
 
@@ -41,21 +41,22 @@ class FetchTransport:
         """The browser owns the connections."""
 
     async def _open(self, request: Request, signal: Any) -> Any:
-        # A page can't see where a redirect leads, and the key would go along.
+        # A page can't see where a redirect leads, and a key in the headers would go along.
+        redirect = "manual" if request.headers or request.body else "follow"
         init = js_object(
-            method=request.method, headers=dict(request.headers), redirect="manual", signal=signal
+            method=request.method, headers=dict(request.headers), redirect=redirect, signal=signal
         )
         if request.body is not None:
             init.body = request.body.decode()
         try:
-            response = await settled((self._fetch or js.fetch)(request.url, init))
+            response = await (self._fetch or js.fetch)(request.url, init)
         except JsException as error:
             reason = str(error.message).replace(request.url, urls.public(request.url))
         else:
             if getattr(response, "type", "") == "opaqueredirect":
                 raise NetworkError(
                     f"{urls.public(request.url)} redirects, and a page can't see where to, so the "
-                    "request was not sent on. Use the final address: mind https:// and a last slash."
+                    "request was not sent on. Use the final address: mind a last slash."
                 )
             return response
         raise await explain(request.url, reason, own_fetch=getattr(self._fetch, "own", False))
@@ -77,20 +78,16 @@ async def _pipe(body: Any, receiver: Receiver, controller: Any, request: Request
         return None
 
     writer = create_proxy(write)
-    piping = body.pipeTo(
-        js.WritableStream.new(js_object(write=writer)), js_object(signal=controller.signal)
-    )
-    piping = asyncio.ensure_future(piping)
-    piping.add_done_callback(lambda _: writer.destroy())
     try:
-        await settled(piping)
+        sink = js.WritableStream.new(js_object(write=writer))
+        await body.pipeTo(sink, js_object(signal=controller.signal))
     except JsException:
         origin = urls.origin(request.url) or urls.public(request.url)
         refusal = refusal or CutOffError(f"The connection to {origin} broke in mid-reply.")
-    except BaseException as error:
-        refusal = error
-    if pause is not None:
-        pause.cancel()
+    finally:
+        writer.destroy()
+        if pause is not None:
+            pause.cancel()
     if refusal is not None:
         raise refusal
 

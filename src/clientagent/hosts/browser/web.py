@@ -1,6 +1,5 @@
 """The JavaScript world as Python sees it."""
 
-import asyncio
 import itertools
 from collections.abc import Callable
 from typing import Any
@@ -44,10 +43,3 @@ def _due(key: int) -> None:
 _keys = itertools.count()
 _waiting: dict[int, Callable[[], None]] = {}
 _fire = create_proxy(_due)
-
-
-async def settled(promise: Any) -> Any:
-    """Await a JavaScript promise that may outlive the waiting task, and then fail unheard."""
-    future = asyncio.ensure_future(promise)
-    future.add_done_callback(lambda done: done.cancelled() or done.exception())
-    return await asyncio.shield(future)

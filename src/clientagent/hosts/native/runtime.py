@@ -7,6 +7,10 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import fastjsonschema
+import filelock
+import platformdirs
+
 from clientagent.errors import AgentError
 
 _PACKAGE = Path(__file__).parents[2]
@@ -25,7 +29,9 @@ def build(out_dir: str | os.PathLike[str]) -> Path:
     if not all((project / "node_modules" / tool).is_dir() for tool in _BUILD_TOOLS):
         project = _installed_copy(project)
     out = Path(out_dir).absolute()
-    _run([node, str(project / "js" / "build.mjs"), str(out), str(_PACKAGE.parent)], project)
+    libraries = {"CLIENTAGENT_PYTHON_LIBRARIES": str(Path(fastjsonschema.__file__).parents[1])}
+    script = str(project / "js" / "build.mjs")
+    _run([node, script, str(out), str(_PACKAGE.parent)], project, **libraries)
     return out
 
 
@@ -45,9 +51,6 @@ def _node() -> str:
 
 def _installed_copy(project: Path) -> Path:
     """A copy of the npm project in the cache, with the build's tools at their locked versions."""
-    import filelock
-    import platformdirs
-
     sources = [p for p in sorted((project / "js").rglob("*")) if p.is_file()]
     sources.append(project / "package-lock.json")
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
@@ -70,9 +73,14 @@ def _installed_copy(project: Path) -> Path:
     return copy
 
 
-def _run(command: list[str], folder: Path | None = None) -> str:
+def _run(command: list[str], folder: Path | None = None, **variables: str) -> str:
     done = subprocess.run(
-        command, cwd=folder, capture_output=True, encoding="utf-8", errors="replace"
+        command,
+        cwd=folder,
+        env=os.environ | variables,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
     )
     if done.returncode:
         raise AgentError(
