@@ -100,6 +100,10 @@ class SecretRows:
         found = {}
         for row in self._rows:
             name, value = self._form.get(f"{row}.name").strip(), self._form.get(f"{row}.value")
+            if self._name == "headers":
+                # The core would refuse these too, but could not say in which row.
+                entries.headers(f"{row}.name", {name or "-": ""})
+                entries.header_value(f"{row}.value", value)
             if name and not value and name not in kept:
                 raise SettingsError(self._form.say("value_needed", name=name), f"{row}.value")
             if value and not name:

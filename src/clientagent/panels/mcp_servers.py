@@ -108,7 +108,7 @@ class ServerForm(Form):
     def user(self) -> Profile | None:
         """The active profile, if it is a stored one."""
         active = self.agent.get_active_profile()
-        return active and self.agent.load_profile(active.id)
+        return next((p for p in self.agent.list_profiles() if active and p.id == active.id), None)
 
     def _place(self) -> McpServer:
         if self.get("kind") == "url":

@@ -70,8 +70,11 @@ class Panel:
             self.on_change()
 
     async def act(self, name: str) -> Download | None:
-        """Run an action to its end, in place of any that is running. Cancelling stops it."""
-        if name not in (item.name for item in self.screen):
+        """Run one of the screen's actions or "close", in place of any that is running.
+
+        It returns when the action ends, and cancelling it stops the action.
+        """
+        if name not in ("close", *(item.name for item in self.screen)):
             return None
         self._stop()
         self._clear()

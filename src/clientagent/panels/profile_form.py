@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from clientagent import entries, urls
 from clientagent.errors import SettingsError
+from clientagent.messages import Json
 from clientagent.panels.form import MASK, Form, SecretRows, unused
 from clientagent.panels.panel import Panel
 from clientagent.panels.screens import ON, Field, Group, Item, Link, Option, Screen
@@ -43,13 +44,8 @@ class ProfileForm(Form):
         values = {name: getattr(stored, name) for name in _PLAIN}
         self.initial = {name: entries.text(name, value) for name, value in values.items()}
         self.initial["base_url"] = urls.public(stored.base_url or "")
-        self.initial["key_place"] = (
-            "variable"
-            if stored.api_key_env
-            else "keychain"
-            if stored.api_key_in_keychain
-            else "file"
-        )
+        place = "keychain" if stored.api_key_in_keychain else "file"
+        self.initial["key_place"] = "variable" if stored.api_key_env else place
         self.initial |= {f"server:{id}": ON for id in stored.enabled_mcp_servers}
         self._headers = SecretRows(self, "headers", stored.headers)
 
@@ -68,39 +64,41 @@ class ProfileForm(Form):
         """The stored profile, or one with no secrets if the form now leads elsewhere."""
         return self.stored if destination(self._place) == destination(self.stored) else self._place
 
-    def profile(self, *, model: str | None = None) -> Profile:
-        kept, place = self._kept, self.get("key_place")
+    def profile(self, *, model: str = "") -> Profile:
         if self._place.base_url:
             entries.check_url("base_url", self._place.base_url)
         elif self._needs_address:
             raise SettingsError(self.say("address_needed"), "base_url")
-        fields = {name: self.get(name) for name in (*_PLAIN, "base_url", "api_key")}
-        typed = Profile.of(fields | {"model": model or fields["model"]}).with_secrets_of(kept)
+        fields: Json = {name: self.get(name) for name in (*_PLAIN, "base_url")}
+        fields["name"] = fields["name"].strip() or self._usual_name
+        fields["model"] = model or fields["model"]
         switches = self.initial | self.typed
-        servers = [name[7:] for name in switches if name.startswith("server:") and switches[name]]
-        variable = self.typed.get("api_key_env", kept.api_key_env) if place == "variable" else ""
+        fields["enabled_mcp_servers"] = [
+            name.removeprefix("server:")
+            for name, on in switches.items()
+            if name.startswith("server:") and on
+        ]
+        profile = replace(self.stored.without_secrets(), **fields).with_secrets_of(self._kept)
+        headers = self._headers.read(self._kept.headers)
+        return with_wire(replace(profile, headers=headers, **self._key()))
+
+    def _key(self) -> Json:
+        """The fields that say where the key is. It is in one place only."""
+        kept, place = self._kept, self.get("key_place")
         if place == "variable":
-            entries.required("api_key_env", variable)
-        return with_wire(
-            replace(
-                typed,
-                id=self.stored.id,
-                name=typed.name or self._usual_name,
-                api_key="" if variable else typed.api_key,
-                api_key_env=variable,
-                api_key_in_keychain=place == "keychain"
-                and bool(typed.api_key or kept.api_key_in_keychain),
-                headers=self._headers.read(kept.headers),
-                enabled_mcp_servers=servers,
-                mcp_tools=self.stored.mcp_tools,
-            )
-        )
+            name = entries.required("api_key_env", self.typed.get("api_key_env", kept.api_key_env))
+            return {"api_key": "", "api_key_env": name, "api_key_in_keychain": False}
+        key = self.get("api_key").strip() or kept.api_key
+        locked_away = kept.api_key_in_keychain and not key
+        if locked_away and place != "keychain":
+            raise SettingsError(self.say("key_locked"), "api_key")
+        in_keychain = place == "keychain" and bool(key or locked_away)
+        return {"api_key": key, "api_key_env": "", "api_key_in_keychain": in_keychain}
 
     @property
     def _needs_address(self) -> bool:
-        return not self.preset.embedded and (
-            not self.preset.base_url or "{" in self.preset.base_url
-        )
+        usual = self.preset.base_url
+        return "{" in usual or not (usual or self.preset.embedded)
 
     @property
     def _usual_name(self) -> str:

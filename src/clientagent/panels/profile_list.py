@@ -38,12 +38,11 @@ class ProfileList(Form):
 
     def _card(self, profile: Profile, active: bool) -> Group:
         id, name = profile.id, profile.name
-        copy = replace(profile, id="", name=self.say("copy_of", name=name), created_at="")
         title, warning = self.say("delete_title", name=name), self.note("delete_note")
         question = self.question("delete", title, [warning], partial(self._delete, profile))
         actions = [
             self.button(f"edit:{id}", partial(self._edit, profile), "quiet"),
-            self.button(f"duplicate:{id}", partial(self._edit, copy), "quiet"),
+            self.button(f"duplicate:{id}", partial(self._duplicate, profile), "quiet"),
             self.leads_to(f"delete:{id}", question),
         ]
         if not active:
@@ -53,7 +52,16 @@ class ProfileList(Form):
         return Group(f"profile:{id}", name, actions, "card", detail, self.say("active") * active)
 
     def _edit(self, profile: Profile) -> None:
-        self.panel.go(ProfileForm(self.panel, profile).editor)
+        self.panel.go(ProfileForm(self.panel, self._with_key(profile)).editor)
+
+    def _duplicate(self, profile: Profile) -> None:
+        name = self.say("copy_of", name=profile.name)
+        copy = replace(self._with_key(profile), id="", name=name, created_at="")
+        self.panel.go(ProfileForm(self.panel, copy).editor)
+
+    def _with_key(self, listed: Profile) -> Profile:
+        """A list leaves a key in the keychain."""
+        return self.agent.load_profile(listed.id) or listed
 
     def _use(self, profile: Profile) -> None:
         self.agent.set_active_profile(profile.id)

@@ -50,6 +50,9 @@ class Transfer(Form):
             said.append(self.say("keys_lost", names=", ".join(report.lost_secrets)))
         if report.disabled_servers:
             said.append(self.say("commands_off", names=", ".join(report.disabled_servers)))
+        if report.unread_variables:
+            names = ", ".join(f"{id} ({name})" for id, name in report.unread_variables.items())
+            said.append(self.say("variables_unread", names=names))
         self.panel.go(None, " ".join(said))
 
     def _export(self) -> Download:
