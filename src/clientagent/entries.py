@@ -16,8 +16,12 @@ from clientagent.wire import jsontext
 
 Reader: TypeAlias = Callable[[str, Any], Any]
 
+MAX_DEPTH = 100
+
 # Copying from a page or a document brings invisible characters along.
-_PADDING = " \t\r\n\u00a0\u200b\ufeff"
+_PADDING = " \t\r\n\u00a0\u2060\u3000\ufeff" + "".join(
+    map(chr, [*range(0x2000, 0x2010), *range(0x2028, 0x2030)])
+)
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 
@@ -58,7 +62,7 @@ def number(name: str, value: Any) -> float | None:
     except ValueError:
         parsed = math.nan
     if not math.isfinite(parsed):
-        raise SettingsError(f"{name} must be a number such as 0.7, not {written[:20]!r}.", name)
+        raise SettingsError(f"{name} must be a number such as 0.7.", name)
     return parsed
 
 
@@ -92,7 +96,13 @@ def json_object(name: str, value: Any) -> Json:
         copy: Json = jsontext.loads(jsontext.dumps(dict(value)))
     except InputError as error:
         raise SettingsError(f"{name}: {error}", name) from None
-    return copy
+    level: list[Any] = [copy]
+    for _ in range(MAX_DEPTH):
+        holders = [node for node in level if isinstance(node, dict | list)]
+        level = [v for node in holders for v in (node.values() if isinstance(node, dict) else node)]
+        if not level:
+            return copy
+    raise SettingsError(f"{name} is nested more than {MAX_DEPTH} deep.", name)
 
 
 def variables(name: str, value: Any) -> dict[str, str]:
@@ -110,10 +120,10 @@ def headers(name: str, value: Any) -> dict[str, str]:
 
 
 def check_url(name: str, url: str) -> None:
-    if not (urls.origin(url) or urls.is_page_path(url)) or not url.isprintable():
+    if not urls.is_usable(url):
         raise SettingsError(
-            f"{name} must be an address that starts with https:// or http://, "
-            f"not {urls.public(url)[:80]!r}.",
+            f"{name} must be an address that starts with https:// or http://, such as "
+            "http://localhost:8080/v1.",
             name,
         )
 

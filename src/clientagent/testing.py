@@ -98,7 +98,13 @@ def _answer(line: str | ToolCall | Sequence[ToolCall] | Answer) -> Answer:
         return Answer(line)
     if isinstance(line, Answer):
         return line
-    return Answer(tool_calls=[line] if isinstance(line, ToolCall) else line)
+    calls = [line] if isinstance(line, ToolCall) else line
+    if not (isinstance(calls, Sequence) and all(isinstance(c, ToolCall) for c in calls)):
+        raise TypeError(
+            "A script's line is text, a `call`, a list of calls, an `Answer` or a `Failure`, "
+            f"not {line!r}."
+        )
+    return Answer(tool_calls=calls)
 
 
 def _calls(answer: Answer) -> list[Json]:

@@ -1,6 +1,7 @@
 """Which part of a URL says where it leads, and which parts may hold a secret."""
 
 import ipaddress
+import re
 from urllib.parse import urlsplit, urlunsplit
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
@@ -14,7 +15,7 @@ def origin(url: str) -> str:
     except ValueError:
         return ""
     # Browsers end the host at a backslash and Python does not, so the two would disagree.
-    if parts.scheme not in _DEFAULT_PORTS or not host or "\\" in parts.netloc:
+    if parts.scheme not in _DEFAULT_PORTS or not host or "\\" in parts.netloc or " " in host:
         return ""
     if ":" in host:
         host = f"[{host}]"
@@ -36,8 +37,15 @@ def is_page_path(url: str) -> bool:
     return url.startswith("/") and url[1:2] not in ("/", "\\")
 
 
+def is_usable(url: str) -> bool:
+    """Whether a request can go to the URL, at least from a page."""
+    return bool(origin(url) or is_page_path(url)) and url.isprintable()
+
+
 def public(url: str) -> str:
     """The URL without its credentials, query and fragment: safe to show or export."""
+    if re.match(r"(?s)[^/?#]*[/?#].*@", url.split("://", 1)[-1]) and not is_usable(url):
+        return ""  # A password may have one of these signs in it, and then nothing marks its end.
     address = url.partition("#")[0].partition("?")[0]
     scheme, slashes, rest = address.partition("://")
     if not slashes:
@@ -48,6 +56,8 @@ def public(url: str) -> str:
 
 def with_secrets_of(url: str, other: str) -> str:
     """The URL, with the credentials and query of `other` (on the same origin) where it has none."""
+    if url in (other, public(other)):
+        return other
     new, old = urlsplit(url), urlsplit(other)
     netloc = new.netloc if "@" in new.netloc or "@" not in old.netloc else old.netloc
     return urlunsplit((new.scheme, netloc, new.path, new.query or old.query, old.fragment))

@@ -1,7 +1,6 @@
 """A real llama.cpp server with SmolLM2-135M. `python -m tests.support.llama` fetches the model."""
 
 import json
-import os
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -10,25 +9,18 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import platformdirs
-import pytest
 
 from clientagent.errors import LocalModelError
 from clientagent.hosts.native.local import Served
 from clientagent.hosts.native.local.cache import fetch
 from clientagent.hosts.native.local.names import NAMED
 from clientagent.hosts.native.local.server import parameters, start
+from tests.support.shared import unavailable
 
 ROOT = Path(__file__).parents[2]
 # Not in CLIENTAGENT_HOME, which is new for each test.
 CACHE = platformdirs.user_cache_path("clientagent", appauthor=False)
 MODEL = "smollm2-135m"
-
-
-def unavailable(reason):
-    """Skip the test, or fail it in CI."""
-    if os.environ.get("CI") == "true":
-        pytest.fail(reason)
-    pytest.skip(reason)
 
 
 def model_path():

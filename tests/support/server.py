@@ -59,6 +59,11 @@ def sse(events, end="clean"):
     return Response(reads, headers={"content-type": "text/event-stream"}, end=end)
 
 
+def body_of(events):
+    """The bytes of a whole stream."""
+    return b"".join(sse(events).reads)
+
+
 def split(data, rng, most=40):
     cuts = sorted({rng.randrange(len(data) + 1) for _ in range(rng.randint(1, most))})
     return [data[a:b] for a, b in zip([0, *cuts], [*cuts, len(data)], strict=True) if a < b]

@@ -312,7 +312,9 @@ class Gemini(Wire):
         return "".join(part["text"] for part in body.get("systemInstruction", {}).get("parts", ()))
 
     def tools(self, body):
-        declared = [d for tool in body.get("tools", ()) for d in tool["functionDeclarations"]]
+        declared = [
+            d for tool in body.get("tools", ()) for d in tool.get("functionDeclarations", ())
+        ]
         return {tool["name"]: tool["parametersJsonSchema"] for tool in declared}
 
     def turns(self, body):
@@ -337,10 +339,22 @@ WIRES = {
 
 
 async def run(asker, method, prompt="Hi", **options):
-    """The reply to `ask`, or to `stream` once it is read."""
+    """The reply to `ask` or `ask_sync`, or to `stream` or `stream_sync` once it is read."""
     if method == "ask":
         return await asker.ask(prompt, **options)
+    if method == "ask_sync":
+        return asker.ask_sync(prompt, **options)
     stream = asker.stream(prompt, **options)
-    async for _ in stream:
-        pass
+    if method == "stream_sync":
+        list(stream)
+    else:
+        await texts(stream)
     return stream.reply
+
+
+async def texts(stream, into=None):
+    """The text of each chunk. `into` keeps those that came before an error."""
+    into = [] if into is None else into
+    async for chunk in stream:
+        into.append(chunk.text)
+    return into

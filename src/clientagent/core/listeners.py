@@ -37,7 +37,7 @@ class Emitter:
             return None
         try:
             result = self.listener(Event(type, payload))
-        except Exception:
+        except (Exception, asyncio.CancelledError):  # Sync code is never really cancelled.
             log.exception("The on_event listener failed on %s", type)
             return None
         if result is None or not inspect.isawaitable(result):

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 
 from clientagent.messages import Json
 
@@ -18,13 +19,10 @@ class MemoryStore:
     @contextmanager
     def edit(self) -> Iterator[Json]:
         with self._lock:
-            # Entries are replaced and never changed, so copying their tables is enough.
-            document = {
-                key: dict(value) if isinstance(value, dict) else value
-                for key, value in self._document.items()
-            }
+            document = deepcopy(self._document)
             yield document
-            self._document = document
+            # The caller still holds what it put in, and may change that.
+            self._document = deepcopy(document)
 
     def vacate(self) -> None:
         self._document = {}

@@ -17,7 +17,7 @@ from clientagent.core.listeners import running_loop
 from clientagent.core.turn import Turn
 from clientagent.errors import AbortError, InputError
 from clientagent.events import Chunk, StreamEvent
-from clientagent.interrupts import call_soon, settle
+from clientagent.interrupts import AbortSignal, call_soon, settle
 from clientagent.messages import Reply
 
 E = TypeVar("E")
@@ -44,6 +44,7 @@ class _Channel:
         self._ticket: Ticket | None = None
         self._error: BaseException | None = None
         self._hurried = False
+        self._interrupted = False
         self._reader: asyncio.Future[None] | concurrent.futures.Future[None] | None = None
         self._writer: asyncio.Future[None] | None = None
 
@@ -109,6 +110,8 @@ class _Channel:
 
     def must_wait(self, reader: asyncio.Future[None] | concurrent.futures.Future[None]) -> bool:
         """Ask to be woken through this future, unless something has come meanwhile."""
+        if (other := self._reader) is not None and not (other.done() or self.closed):
+            raise InputError("Another task or thread is already waiting for this stream.")
         self._reader = reader
         if self.queue or self.ended:
             self._reader = None
@@ -126,6 +129,13 @@ class _Channel:
         error, self._error = self._error, None
         if error is not None and not self.closed:
             raise error
+        if self._interrupted:
+            raise self._stopped()
+
+    def interrupt(self) -> None:
+        """Close for a reader whose wait was cut short. If it reads on, it finds no good end."""
+        self._interrupted = True
+        self.close()
 
     def _stopped(self) -> AbortError:
         error = AbortError("The request was aborted.")
@@ -154,7 +164,8 @@ class _Reader(Generic[E]):
     def __init__(self, channel: _Channel) -> None:
         self._channel = channel
         self._queue: deque[E] = channel.queue
-        self._signal = channel.turn.signal
+        # Anything else is refused by the turn.
+        self._signal = signal if isinstance(signal := channel.turn.signal, AbortSignal) else None
 
     def _ready(self) -> bool:
         """Whether there is a piece to hand out. After an abort there is only the error."""
@@ -183,7 +194,7 @@ class _AsyncReader(_Reader[E]):
                 try:
                     await woken
                 except BaseException:
-                    channel.close()
+                    channel.interrupt()
                     raise
         return self._queue.popleft()
 
@@ -206,7 +217,7 @@ class _BlockingReader(_Reader[E]):
                 try:
                     channel.turn.agent._host.wait(woken)
                 except BaseException:
-                    channel.close()
+                    channel.interrupt()
                     raise
         return self._queue.popleft()
 
@@ -233,22 +244,6 @@ class Pieces(Generic[E]):
         self._channel.open(self._everything, blocking=True)
         return _BlockingReader(self._channel)
 
-
-class Stream(Pieces[Chunk]):
-    """A reply's text, chunk by chunk. Nothing is sent until it is read."""
-
-    def __init__(self, turn: Turn) -> None:
-        super().__init__(_Channel(turn), everything=False)
-
-    def events(self) -> Pieces[StreamEvent]:
-        """Everything instead: text, reasoning, tool calls, their results, and partial output."""
-        return Pieces(self._channel, everything=True)
-
-    @property
-    def reply(self) -> Reply | None:
-        """The whole reply, once the stream has ended well."""
-        return self._channel.reply
-
     def close(self) -> None:
         """Stop the reply and close its connection."""
         self._channel.close()
@@ -268,3 +263,19 @@ class Stream(Pieces[Chunk]):
 
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
+
+
+class Stream(Pieces[Chunk]):
+    """A reply's text, chunk by chunk. Nothing is sent until it is read."""
+
+    def __init__(self, turn: Turn) -> None:
+        super().__init__(_Channel(turn), everything=False)
+
+    def events(self) -> Pieces[StreamEvent]:
+        """Everything instead: text, reasoning, tool calls, their results, and partial output."""
+        return Pieces(self._channel, everything=True)
+
+    @property
+    def reply(self) -> Reply | None:
+        """The whole reply, once the stream has ended well."""
+        return self._channel.reply

@@ -24,6 +24,9 @@ class _Draft:
     # Whether its name came again after its arguments, as a next call's would.
     named_again: bool = False
 
+    def has_arguments(self) -> bool:
+        return bool(self.fragments) or self.parsed is not None
+
     def is_whole(self) -> bool:
         if not self.fragments or not self.fragments[-1].rstrip().endswith("}"):
             return self.parsed is not None
@@ -48,13 +51,16 @@ class CallAssembler:
         function = entry.get("function") or {}
         index, id, name = entry.get("index"), entry.get("id") or "", function.get("name") or ""
         arguments = function.get("arguments")
+        text = arguments.lstrip() if isinstance(arguments, str) else ""
+        opens = isinstance(arguments, dict) or text.startswith("{")
 
-        draft = self._continued(index, id, name) if streamed else None
+        draft = self._continued(index, id, name, bool(text) and not opens) if streamed else None
         if draft is not None:
-            draft.named_again |= bool(name and (draft.fragments or draft.parsed is not None))
-            opens = isinstance(arguments, dict) or (arguments or "").lstrip().startswith("{")
+            draft.named_again |= bool(name) and draft.has_arguments()
             if opens and draft.named_again and draft.is_whole():
                 id, name, draft = id or draft.id, draft.name, None
+            elif opens and draft.fragments == ["{}"]:  # That only held the arguments' place.
+                draft.fragments.clear()
         if draft is None:
             draft = _Draft(index if streamed else len(self._drafts))
             self._drafts.append(draft)
@@ -62,7 +68,8 @@ class CallAssembler:
         if id and not draft.id:
             draft.id = id
             self._by_id[id] = draft
-        draft.name = draft.name or name
+        if name != draft.name:
+            draft.name += name
         if not isinstance(arguments, str | None):
             draft.parsed = arguments
         elif arguments:
@@ -75,19 +82,34 @@ class CallAssembler:
         seen = set()
         for draft in self._drafts:
             text = "".join(draft.fragments)
-            identity = (draft.index, draft.id, draft.name, text, repr(draft.parsed))
+            call = tool_call(draft.id, draft.name, text or draft.parsed, draft.state)
+            identity = (draft.index, call.id, call.name, repr(call.arguments), call.problem)
             # A server may send a call a second time, whole, in its last chunk.
             if (draft.name or text) and not (draft.id and identity in seen):
                 seen.add(identity)
-                calls.append(tool_call(draft.id, draft.name, text or draft.parsed, draft.state))
+                calls.append(call)
         return calls
 
-    def _continued(self, index: Any, id: str, name: str) -> _Draft | None:
-        """The call that a fragment goes on with, or `None` if it starts one."""
+    def _continued(self, index: Any, id: str, name: str, midway: bool) -> _Draft | None:
+        """The call that a fragment goes on with, or `None` if it starts one.
+
+        `midway` says that its text can't be the start of any arguments.
+        """
+        draft = self._labelled(index, id, name)
+        if draft is None and midway and self._drafts:
+            last = self._drafts[-1]
+            if last.name == name and last.fragments and not last.is_whole():
+                return last
+        return draft
+
+    def _labelled(self, index: Any, id: str, name: str) -> _Draft | None:
         draft = self._by_index.get(index)
         if draft is None:
             starts = name or (id and id not in self._by_id) or not self._drafts
             return None if starts else self._by_id.get(id, self._drafts[-1])
         if id and draft.id and id != draft.id:
             draft = self._by_id.get(id, None if name else draft)
-        return None if draft is None or (name and draft.name not in ("", name)) else draft
+        if draft is None or not name or draft.name in ("", name):
+            return draft
+        # Where calls have ids, another name without one is the rest of this call's name.
+        return draft if draft.id and not id and not draft.has_arguments() else None

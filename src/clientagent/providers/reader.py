@@ -15,12 +15,18 @@ from clientagent.providers import failures
 from clientagent.providers.codec import Reported
 from clientagent.providers.endpoint import Endpoint
 from clientagent.wire.jsontext import loads
-from clientagent.wire.sse import MAX_EVENT_BYTES, EventParser
+from clientagent.wire.sse import FIELDS, MAX_EVENT_BYTES, EventParser
 
 MAX_STREAM_BYTES = 512 * 2**20
 # What a decoder raises on JSON of a shape that its wire does not have.
 WRONG_SHAPE = (AttributeError, TypeError, LookupError, ValueError)
 _PADDING = b" \t\r\n\xef\xbb\xbf"
+
+
+def _is_error(payload: Any) -> bool:
+    return type(payload) is dict and bool(
+        payload.get("error") or payload.get("type") == "error" or payload.get("object") == "error"
+    )
 
 
 class ReplyReader:
@@ -91,7 +97,7 @@ class ReplyReader:
                     event["type"] = name
                 self._last = event
                 self._decode(decoder.event, event, None)
-            elif name == "error":
+            elif name == "error" or (type(event) is list and any(map(_is_error, event))):
                 raise failures.failure(self._endpoint, event, None)
 
     def _read_text_event(self, name: str, data: str, complete: bool) -> None:
@@ -105,7 +111,7 @@ class ReplyReader:
 
     def _decode(self, take: Callable[[Any], None], payload: Any, status: int | None) -> None:
         try:
-            if payload.get("error") or payload.get("type") == "error":
+            if _is_error(payload):
                 raise Reported(payload)
             take(payload)
         except Reported as reported:
@@ -116,14 +122,16 @@ class ReplyReader:
     def _end_stream(self, events: EventParser) -> None:
         if not self.decoder.closed:
             self._read_events(events.unfinished(), complete=False)
-        stray = failures.parsed_or_text(bytes(events.stray))
-        if isinstance(stray, dict) and stray.get("error"):
+        words = bytes(events.stray).strip()
+        stray = failures.parsed_or_text(words.removeprefix(b"error:")) if words else None
+        # llama.cpp has sent its errors in a field named `error`, and then `[DONE]`.
+        if words.startswith(b"error:") or _is_error(stray):
             raise failures.failure(self._endpoint, stray, None)
         if self.decoder.stop is not None:
             return
         if self.decoder.closed and not (self.decoder.text or self.decoder.reasoning):
             raise failures.bad_reply(self._endpoint, self._last or "It held no reply", self._status)
-        if self._last is None and len(events.stray) > len("event\n"):
+        if self._last is None and not any(field.startswith(words) for field in FIELDS):
             raise failures.bad_reply(self._endpoint, stray, self._status)
         raise self._cut_off()
 

@@ -10,7 +10,7 @@ from typing import Annotated, Any, TypeAlias
 
 from clientagent.errors import InputError
 from clientagent.messages import Json
-from clientagent.wire.jsontext import dumps
+from clientagent.wire.jsontext import dumps, loads
 
 # Turns a tool's input into its handler's positional and keyword arguments, or raises ValueError.
 Binder: TypeAlias = Callable[[Json], tuple[list[Any], Json]]
@@ -54,7 +54,7 @@ def read_signature(handler: Callable[..., Any], notes: Mapping[str, str]) -> tup
             if _is_object(only.annotation):
                 schema, validate = adapt(only.annotation)
                 return schema, lambda input: _call([only], [validate(input)])
-    return _keywords(parameters, notes)
+    return _keywords(parameters, notes, given)
 
 
 def adapt(annotation: Any) -> tuple[Json, Callable[[Any], Any]]:
@@ -63,7 +63,7 @@ def adapt(annotation: Any) -> tuple[Json, Callable[[Any], Any]]:
 
     try:
         adapter: pydantic.TypeAdapter[Any] = pydantic.TypeAdapter(_usable(annotation, {}))
-        schema = adapter.json_schema()
+        schema = adapter.json_schema(schema_generator=_schema_generator())
     except (pydantic.PydanticUserError, pydantic.PydanticUndefinedAnnotation) as error:
         raise InputError(f"a type in it has no JSON Schema: {error.message}") from None
 
@@ -85,7 +85,27 @@ def adapt(annotation: Any) -> tuple[Json, Callable[[Any], Any]]:
     return schema, validate
 
 
-def _keywords(parameters: list[inspect.Parameter], notes: Mapping[str, str]) -> tuple[Json, Binder]:
+@functools.cache
+def _schema_generator() -> Any:
+    """Pydantic's, but it leaves out a default that JSON does not have, and without a warning."""
+    from pydantic.json_schema import GenerateJsonSchema
+    from pydantic_core import PydanticSerializationError
+
+    class Generator(GenerateJsonSchema):
+        ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}  # noqa: RUF012
+
+        def encode_default(self, dft: Any) -> Any:
+            try:
+                return loads(dumps(super().encode_default(dft)))
+            except InputError as error:
+                raise PydanticSerializationError(str(error)) from None
+
+    return Generator
+
+
+def _keywords(
+    parameters: list[inspect.Parameter], notes: Mapping[str, str], given: Mapping[str, Any]
+) -> tuple[Json, Binder]:
     import pydantic
 
     named = [parameter for parameter in parameters if parameter.kind is not parameter.VAR_KEYWORD]
@@ -108,6 +128,9 @@ def _keywords(parameters: list[inspect.Parameter], notes: Mapping[str, str]) -> 
             property.setdefault("description", notes[name])
 
     def bind(input: Json) -> tuple[list[Any], Json]:
+        # Through `**kwargs`, the model could replace what the app has bound with `partial`.
+        if bound := given.keys() & input.keys():
+            raise ValueError(f"{min(bound)}: Extra inputs are not permitted")
         model = validate(input)
         values = [
             own_defaults[field]
@@ -155,7 +178,7 @@ def _resolved(parameter: inspect.Parameter, handler: Callable[..., Any]) -> Any:
     holder = type("Holder", (), {"__annotations__": {"value": parameter.annotation}})
     try:
         return typing.get_type_hints(holder, names, {}, include_extras=True)["value"]
-    except NameError as error:
+    except (NameError, AttributeError, SyntaxError, TypeError) as error:
         raise InputError(
             f"the type of {parameter.name!r} can't be found ({error}). Define it at module level"
         ) from None

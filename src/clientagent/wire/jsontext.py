@@ -21,11 +21,15 @@ max_depth: int | None = None
 def dumps(value: Any) -> bytes:
     """Compact UTF-8 JSON."""
     try:
-        return _ENCODER.encode(value).encode("utf-8", "replace")
+        text = _ENCODER.encode(value)
     except (TypeError, ValueError) as error:
         raise InputError(f"This can't be written as JSON: {error}.") from None
     except RecursionError:
         raise LimitError("The value is nested too deeply to be written as JSON.") from None
+    try:
+        return text.encode()
+    except UnicodeEncodeError:
+        return mend(text).encode()
 
 
 def loads(text: str | bytes, finite: bool = False) -> Any:

@@ -3,6 +3,7 @@
 from clientagent.errors import LimitError
 
 MAX_EVENT_BYTES = 64 * 2**20
+FIELDS = (b"event", b"data", b"id", b"retry")
 _MAX_STRAY_BYTES = 2**16
 
 

@@ -3,15 +3,18 @@
 import json
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 from urllib.parse import quote
 
 from clientagent.errors import LimitError, StorageError
 from clientagent.messages import Json
 from clientagent.wire.jsontext import loads
+
+T = TypeVar("T")
 
 FORMAT_VERSION = 1
 _LOCK_SECONDS = 30
@@ -70,7 +73,7 @@ class FileStore:
 
     def _read(self) -> Json:
         try:
-            content = self.path.read_bytes()
+            content = _patiently(self.path.read_bytes)
             document = loads(content) if content.strip() else {}
         except FileNotFoundError:
             return {}
@@ -92,6 +95,15 @@ class FileStore:
         )
 
 
+def _patiently(action: Callable[[], T]) -> T:
+    """Windows refuses to replace a file while it is read, and to read it while it is replaced."""
+    for seconds in (0.005, 0.02, 0.1, 0.3):
+        with suppress(PermissionError):
+            return action()
+        time.sleep(seconds)
+    return action()
+
+
 def _replace(path: Path, document: Json) -> None:
     # One name will do under the lock, and what a killed writer left does not pile up.
     draft = Path(f"{path}.new")
@@ -102,7 +114,7 @@ def _replace(path: Path, document: Json) -> None:
             file.write(content.encode("utf-8", "backslashreplace"))
             file.flush()
             os.fsync(file.fileno())
-        os.replace(draft, path)
+        _patiently(lambda: os.replace(draft, path))
     except BaseException:
         with suppress(OSError):
             draft.unlink()

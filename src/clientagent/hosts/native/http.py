@@ -11,7 +11,7 @@ import aiohttp
 from yarl import URL
 
 from clientagent import urls
-from clientagent.errors import CutOffError, NetworkError
+from clientagent.errors import Cause, CutOffError, NetworkError
 from clientagent.hosts.native import pools
 from clientagent.ports import Receiver, Request
 
@@ -83,7 +83,8 @@ class Client:
                 proxy = f"http://{proxy}"
             if proxy and not urls.origin(proxy):
                 raise NetworkError(
-                    f"The proxy {urls.public(proxy)} can't be used: it must be an HTTP proxy."
+                    f"The proxy {urls.public(proxy)} can't be used: it must be an HTTP proxy.",
+                    cause=Cause.PROXY,
                 )
         trust: ssl.SSLContext | bool = True
         if url.scheme == "https":
@@ -121,9 +122,11 @@ async def _read(content: aiohttp.StreamReader, receiver: Receiver, request: Requ
 
 def _is_loopback(host: str) -> bool:
     try:
-        return ipaddress.ip_address(host).is_loopback
+        address = ipaddress.ip_address(host)
     except ValueError:
-        return host == "localhost" or host.endswith(".localhost")
+        return host.rstrip(".").rpartition(".")[2] == "localhost"
+    # Servers print 0.0.0.0 as their address, and people paste it.
+    return address.is_loopback or address.is_unspecified
 
 
 @lru_cache(maxsize=8)
@@ -131,7 +134,8 @@ def _trust(ca_file: str | None, ca_folder: str | None) -> ssl.SSLContext:
     try:
         context = ssl.create_default_context(cafile=ca_file, capath=ca_folder)
     except OSError as error:
-        raise NetworkError(f"Can't load the certificates in {ca_file}: {error}.") from None
+        problem = f"Can't load the certificates in {ca_file}: {error}."
+        raise NetworkError(problem, cause=Cause.TLS) from None
     if sys.platform == "darwin" and not (ca_file or ca_folder):
         # python.org's builds for macOS come with no certificates.
         import certifi
@@ -148,12 +152,17 @@ def _failure(error: Exception, origin: str, proxy: str | None) -> NetworkError:
             reason = getattr(error.certificate_error, "verify_message", "it is not valid")
             return NetworkError(
                 f"The TLS certificate of {origin} is not trusted: {reason}. If your network has "
-                "a certificate authority of its own, name its file in SSL_CERT_FILE."
+                "a certificate authority of its own, name its file in SSL_CERT_FILE.",
+                cause=Cause.TLS,
             )
         case aiohttp.ClientSSLError():
-            return NetworkError(f"TLS with {origin} failed. Does it speak http:// instead?")
+            return NetworkError(
+                f"TLS with {origin} failed. Does it speak http:// instead?", cause=Cause.TLS
+            )
         case aiohttp.ClientHttpProxyError():
-            return NetworkError(f"Can't reach {origin}{via}, which answered {error.status}.")
+            return NetworkError(
+                f"Can't reach {origin}{via}, which answered {error.status}.", cause=Cause.PROXY
+            )
         case aiohttp.ClientConnectorDNSError():
             cause = "the name was not found"
         case aiohttp.ClientConnectorError():
@@ -164,10 +173,16 @@ def _failure(error: Exception, origin: str, proxy: str | None) -> NetworkError:
             # As a rule, a kept connection that the server had already closed.
             cause = "the connection closed before any answer"
         case aiohttp.ClientResponseError():
-            return NetworkError(f"{origin} did not answer in HTTP. Check the address.")
+            return NetworkError(
+                f"{origin} did not answer in HTTP. Check the address.", cause=Cause.NOT_AN_API
+            )
         case _:
             return NetworkError(f"Can't send a request to {origin}{via}: the address is not valid.")
+    # Through a proxy, the only connection that we make is the one to it.
+    at_proxy = proxy and isinstance(error, aiohttp.ClientConnectorError | TimeoutError)
     return NetworkError(
-        f"Can't reach {origin}{via}: {cause}. Check the address, and that the server is running.",
+        f"Can't reach {origin}{via}: {cause}. Check the address, and that the "
+        f"{'proxy' if at_proxy else 'server'} is running.",
         retryable=True,
+        cause=Cause.PROXY if at_proxy else None,
     )

@@ -75,17 +75,22 @@ _loops_lock = threading.Lock()
 _workers = _Workers()
 # A child shares these with its parent. Collecting them would close what the parent still uses.
 _inherited: list[object] = []
+# The first of the loops that the running code may use. It passes to all that the code starts.
+_first_loop = contextvars.ContextVar("first_loop", default=0)
 
 
 def background_loop() -> asyncio.AbstractEventLoop:
     """A running loop that the caller won't stop by waiting.
 
     There is one, and another for each depth to which blocking calls are nested in async handlers.
+    A loop only ever waits for later ones, so no two can wait for each other.
     """
     current = threading.current_thread()
     with _loops_lock:
-        for thread in _loops:
-            if thread is not current and not thread.blocked:
+        if current in _loops:
+            _first_loop.set(_loops.index(current) + 1)
+        for thread in _loops[_first_loop.get() :]:
+            if not thread.blocked:
                 return thread.loop
         thread = _LoopThread()
         thread.start()
@@ -136,6 +141,7 @@ def _start_afresh() -> None:
     global _loops, _loops_lock, _workers
     _inherited.append(_loops)
     _loops, _loops_lock, _workers = [], threading.Lock(), _Workers()
+    _first_loop.set(0)
 
 
 if hasattr(os, "register_at_fork"):
