@@ -9,7 +9,7 @@ import pytest
 
 from clientagent import create_agent
 from tests.support.server import KEY, plain, sse
-from tests.support.terminal import COMMAND, CTRL_C, Terminal, run
+from tests.support.terminal import COMMAND, CTRL_C, ESCAPE, Terminal, run
 from tests.support.wires import CHAT
 
 SCHEMA = {"type": "object", "properties": {"città": {"type": "string"}}, "required": ["città"]}
@@ -152,6 +152,19 @@ def test_with_no_profile_the_error_says_how_to_make_one(invoke):
     result = invoke("ask", "Hi")
     assert result.exit_code == 1
     assert "clientagent config" in result.stderr
+
+
+def test_a_terminal_with_no_profile_offers_the_panel_and_then_answers(server):
+    with Terminal("ask", "Hi") as terminal:
+        terminal.wait_for("Set one up now?")
+        terminal.enter()
+        terminal.wait_for("Connect a model")
+        agent = create_agent()
+        agent.save_profile("new", server.answer(CHAT.reply("Welcome")).profile())
+        agent.set_active_profile("new")
+        terminal.type(ESCAPE)
+        assert terminal.wait() == 0
+    assert terminal.text.endswith("Welcome")
 
 
 def test_a_reply_that_breaks_off_keeps_its_text_and_fails(provider, invoke):

@@ -1,5 +1,6 @@
 import json
 
+import keyring
 import pytest
 
 from clientagent import create_agent
@@ -89,6 +90,21 @@ def test_a_key_can_live_in_a_variable(work, invoke, monkeypatch):
     assert not work().api_key_env
 
 
+def test_a_key_moves_into_the_keychain_and_back(work, invoke, home, monkeypatch):
+    vault = {}
+    monkeypatch.setattr(keyring, "set_password", lambda _, name, key: vault.update({name: key}))
+    monkeypatch.setattr(keyring, "get_password", lambda _, name: vault.get(name))
+    monkeypatch.setattr(keyring, "delete_password", lambda _, name: vault.pop(name))
+    assert "in the keychain" in invoke("profiles", "set", "work", "--keychain").stderr
+    assert list(vault.values()) == [KEY]
+    assert KEY not in (home / "clientagentjs.json").read_text()
+    with monkeypatch.context() as locked:
+        locked.setattr(keyring, "get_password", lambda *_: None)
+        assert "Unlock" in invoke("profiles", "set", "work", "--no-keychain").stderr
+    invoke("profiles", "set", "work", "--no-keychain")
+    assert (vault, work().api_key) == ({}, KEY)
+
+
 @pytest.mark.parametrize(
     ("args", "told"),
     [
@@ -101,6 +117,7 @@ def test_a_key_can_live_in_a_variable(work, invoke, monkeypatch):
         (["use", "nope"], "not found"),
         (["remove", "nope"], "not found"),
         (["import", "-"], "not valid JSON"),
+        (["set", "work", "--key-env", KEY], "a variable's name"),
         (["export", "--include-secrets"], "needs a FILE"),
     ],
 )
@@ -125,9 +142,10 @@ def test_an_export_with_secrets_is_private_and_restores_them(work, invoke, tmp_p
 
 def test_an_import_merges_and_says_what_needs_a_look(work, invoke):
     export = json.loads(invoke("profiles", "export").stdout)
-    export["profiles"]["café"] = {"provider": "Ollama", "model": "m"}
+    export["profiles"]["café"] = {"provider": "Ollama", "model": "m", "apiKeyEnv": "TOKEN"}
     export["mcpServers"]["files"] = {"command": "serve"}
     text = json.dumps(export, indent=2, ensure_ascii=False).replace("\n", "\r\n")
     result = invoke("profiles", "import", "-", stdin=text.encode("utf-8-sig"))
     assert "work, café" in result.stderr and "`clientagent mcp`: files" in result.stderr
+    assert "$TOKEN for café" in result.stderr
     assert work().api_key == KEY

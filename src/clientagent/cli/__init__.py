@@ -2,13 +2,14 @@
 
 import gc
 import io
+import logging
 import sys
 from importlib import import_module
 from typing import Any
 
 import click
 
-from clientagent.cli.console import print_error
+from clientagent.cli.console import Warnings, print_error
 from clientagent.errors import AgentError
 
 INTERRUPTED = 130
@@ -62,6 +63,7 @@ def main() -> None:
         sys.stdout.reconfigure(encoding="utf-8", errors="replace", newline="")
     elif isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
+    logging.getLogger("clientagent").addHandler(Warnings(logging.WARNING))
     try:
         group(prog_name="clientagent")
     finally:

@@ -1,20 +1,21 @@
 """Telling the user things. Whatever a model, server or file said reaches a terminal as text."""
 
+import logging
 import re
 import sys
 
 import click
 
-from clientagent.errors import AgentError, BadKeyError, NoProfileError, UnknownModelError
+from clientagent.errors import AgentError, Cause
 
 # Control characters but for tab and line feed, and the marks that reorder what is shown.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
-_REMEDIES: dict[type[AgentError], str] = {
-    NoProfileError: "Run `clientagent config` to set up a profile, or name a model for one call: "
+_REMEDIES: dict[Cause | None, str] = {
+    Cause.NO_PROFILE: "Run `clientagent config` to set up a profile, or name a model for one call: "
     "-p ollama/llama3.2, -p local/smollm2.",
-    BadKeyError: "To give a stored profile another key: clientagent profiles set ID --key",
-    UnknownModelError: "`clientagent models` lists the provider's models.",
+    Cause.BAD_KEY: "To give a stored profile another key: clientagent profiles set ID --key",
+    Cause.UNKNOWN_MODEL: "`clientagent models` lists the provider's models.",
 }
 
 
@@ -44,16 +45,28 @@ def print_error(error: Exception) -> None:
     if isinstance(error, OSError) and error.strerror:
         cause = f"{error.strerror}: {error.filename}" if error.filename else f"{error.strerror}."
     click.echo(click.style("Error: ", fg="red", bold=True) + safe(cause), err=True)
-    for kind, remedy in _REMEDIES.items():
-        if isinstance(error, kind):
-            click.echo(remedy, err=True)
+    if isinstance(error, AgentError):
+        print_remedy(error.cause)
+
+
+def print_remedy(cause: Cause | None) -> None:
+    """Name the command that helps, if one does."""
+    if cause in _REMEDIES:
+        click.echo(_REMEDIES[cause], err=True)
+
+
+class Warnings(logging.Handler):
+    """Shows what the library logs, such as a server's tool that had to be left out."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        note(f"Warning: {record.getMessage()}")
 
 
 def print_table(rows: list[tuple[str, ...]]) -> None:
     """Print rows in columns, or in a pipe with tabs between the cells."""
     cells = [[safe_line(cell) for cell in row] for row in rows]
     if not sys.stdout.isatty():
-        click.echo("".join("\t".join(row) + "\n" for row in cells), nl=False)
+        click.echo("".join("\t".join(row).rstrip("\t") + "\n" for row in cells), nl=False)
         return
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:

@@ -6,7 +6,7 @@ import json
 import click
 
 from clientagent import create_agent
-from clientagent.cli.console import print_json, safe
+from clientagent.cli.console import print_json, print_remedy, safe
 from clientagent.cli.options import profile_option
 
 
@@ -20,13 +20,14 @@ def command(profile: str | None, as_json: bool) -> None:
     """
 
     async def check() -> bool:
-        async with create_agent(profile) as agent:
-            found = await agent.check()
+        async with create_agent() as agent:
+            found = await agent.check(profile)
         if as_json:
             result = {"ok": found.ok, "cause": found.cause, "message": found.message}
             print_json(json.dumps(result, indent=2, ensure_ascii=False))
         else:
             click.secho(safe(str(found)), fg="green" if found.ok else "red")
+            print_remedy(found.cause)
         return found.ok
 
     if not asyncio.run(check()):

@@ -7,7 +7,6 @@ import click
 
 from clientagent import create_agent
 from clientagent.cli.console import note, print_json, print_table
-from clientagent.providers.presets import PRESETS
 
 
 @click.command("models")
@@ -42,8 +41,4 @@ async def _find(profile: str | None, local: bool) -> list[tuple[str, str]]:
     async with create_agent() as agent:
         if local:
             return [(f"{p.provider}/{p.model}", p.name) for p in await agent.find_local_models()]
-        if profile and profile.lower() in PRESETS and agent.load_profile(profile) is None:
-            models = await agent.list_models({"provider": profile})
-        else:
-            models = await agent.list_models(profile)
-        return [(model.id, model.name) for model in models]
+        return [(model.id, model.name) for model in await agent.list_models(profile)]

@@ -50,6 +50,8 @@ _field_options = together(
     click.option("--fallback", multiple=True, metavar="ID", help="Try on an outage. Repeatable."),
     click.option("--extra-body", metavar="JSON", help="Fields to add to every request."),
 )
+_FIXED = ("provider", "model", "id", "created_at", "updated_at", "unknown")
+_CLEARABLE = [field.name for field in fields(Profile) if field.name not in _FIXED]
 # Click's own complaint about a stray argument would print it, and it may be a key.
 _OWN_COMPLAINT = {"allow_extra_args": True}
 
@@ -106,7 +108,7 @@ def add(id: str, **options: Any) -> None:
     "--unset",
     multiple=True,
     metavar="FIELD",
-    type=click.Choice([f.name for f in fields(Profile)][3:], case_sensitive=False),
+    type=click.Choice(_CLEARABLE, case_sensitive=False),
     help="Clear a field, named as `show` names it. Repeatable.",
 )
 def set_(id: str, unset: tuple[str, ...], **options: Any) -> None:
@@ -123,6 +125,10 @@ def _save(
             "There is a stray argument. A key or a header's value is never one, since other "
             "programs can see arguments: give --key or --header NAME alone, and type or pipe it in."
         )
+    if options["api_key_env"] and not options["api_key_env"].strip().isidentifier():
+        raise click.UsageError("--key-env takes a variable's name, such as MY_KEY, with no $.")
+    if "api_key" in unset:
+        unset += ("api_key_env", "api_key_in_keychain")
     wants_key, headers = options.pop("key"), options.pop("header")
     blank = Profile(provider=old.provider, model=old.model)
     changes = {name: getattr(blank, name) for name in unset} | given(options)
@@ -139,13 +145,15 @@ def _save(
         raise SettingsError(
             f"The provider {new.provider!r} needs --base-url. These don't: {', '.join(PRESETS)}."
         )
-    bare = replace(old.without_secrets(), api_key_env="", api_key_in_keychain=False)
+    bare = old.without_secrets()
     if dropped := old != bare and not PROFILES.same_place(new, old):
         new = replace(bare, **changes)
     if wants_key:
         new = replace(new, api_key=read_secret("API key"), api_key_env=options["api_key_env"] or "")
     elif options["api_key_env"]:
         new = replace(new, api_key="", api_key_in_keychain=False)
+    elif old.api_key_in_keychain and not old.api_key and options["api_key_in_keychain"] is False:
+        raise SettingsError("The keychain does not give the key. Unlock it, or add --key.")
     new = replace(new, headers={**new.headers, **{name: read_secret(name) for name in headers}})
     saved = agent.save_profile(id, new)
     note(f"Saved {saved.id}. Its key: {_key_source(saved)}.")
@@ -242,6 +250,9 @@ def import_(file: BinaryIO, replacing: bool) -> None:
         "Imported MCP servers": report.mcp_servers,
         "Removed or moved to another address, so their secrets are gone": report.lost_secrets,
         "Off until you check their command with `clientagent mcp`": report.disabled_servers,
+        "Not read until you name them with `clientagent profiles set ID --key-env NAME`": [
+            f"${name} for {id}" for id, name in report.unread_variables.items()
+        ],
         "Active profile": (report.active_profile or "none",),
     }.items():
         if ids:

@@ -1,5 +1,6 @@
 """A turn as `ask` and `chat` show it: the reply on stdout, and everything else on stderr."""
 
+import asyncio
 import json
 import signal
 import sys
@@ -113,8 +114,10 @@ async def _answer(question: str) -> str:
     try:
         return (await prompt.prompt_async(question, handle_sigint=False)).strip().lower()
     except KeyboardInterrupt:
-        # The prompt read Ctrl-C as a key, and it is meant for the whole turn.
+        # The prompt read Ctrl-C as a key, and it is meant for the whole turn. The wait lets that
+        # be cancelled before it asks about its next call.
         signal.raise_signal(signal.SIGINT)
+        await asyncio.sleep(1)
     except EOFError:
         pass
     return ""
