@@ -1,10 +1,14 @@
 """Three wires against a real llama.cpp server."""
 
+from dataclasses import asdict, dataclass
+from typing import Literal
+
 import pytest
 
 from clientagent import create_agent
 from clientagent.errors import BadKeyError, ContextTooLongError
 from tests.support.llama import MODEL, llama_server
+from tests.support.wires import run
 
 
 @pytest.fixture(scope="module")
@@ -84,3 +88,23 @@ async def test_a_wrong_key_is_refused(agent_with):
     async with agent_with(api_key="wrong") as agent:
         with pytest.raises(BadKeyError):
             await agent.ask("Hello")
+
+
+@dataclass
+class Capital:
+    city: Literal["Lima", "Paris", "Rome"]
+    is_in_europe: bool
+
+
+@pytest.mark.parametrize("method", ["ask", "stream"])
+async def test_a_typed_answer(server, method):
+    profile = {"provider": "llama.cpp", "model": MODEL, "temperature": 0, **asdict(server)}
+    reply = await run(create_agent(profile), method, "The capital of France?", output=Capital)
+    assert isinstance(reply.output, Capital) and len(reply.steps) == 1
+
+
+async def test_its_models_are_listed_and_the_doctor_tells_a_bad_key(agent_with):
+    [model] = await agent_with().list_models()
+    assert "smollm2" in model.id.lower()
+    assert (await agent_with().check()).ok
+    assert (await agent_with(api_key="wrong").check()).cause == "bad_key"

@@ -227,6 +227,8 @@ class Loop:
         await self._checkpoint()
         # One by one, since a person may be asked.
         approve = self._options.get("approve")
+        if self._options.get("tool_choice") == "none":  # Some servers ignore it.
+            approve = _no_tools
         denials = {call.id: await toolbox.denial(call, tools, approve) for call in calls}
         finished: dict[str, ToolResult] = {}
 
@@ -253,6 +255,10 @@ class Loop:
             await self._reporter.sink.drained()
         if signal := self._options.get("signal"):
             signal.raise_if_aborted()
+
+
+def _no_tools(call: ToolCall) -> str:
+    return "Answer without tools."
 
 
 def _refuses_schema(error: BaseException) -> bool:

@@ -35,7 +35,11 @@ from clientagent.providers.codec import (
 from clientagent.providers.presets import Preset
 from clientagent.wire.jsontext import dumps, mend
 
-_INCOMPLETE: dict[Any, StopReason] = {"max_output_tokens": "length", "content_filter": "refusal"}
+_INCOMPLETE: dict[Any, StopReason] = {
+    "max_output_tokens": "length",
+    "max_tokens": "length",
+    "content_filter": "refusal",
+}
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", "response.done")
 # These have refused a request for encrypted reasoning, of which they have none.
 _NO_REASONING = re.compile(r"^(ft:)?(gpt-[34]|chatgpt)|^gpt-.*-chat")
@@ -95,6 +99,7 @@ class ResponsesDecoder(Decoder):
         elif status == "incomplete":
             reason = (response.get("incomplete_details") or {}).get("reason")
             self.stop = _INCOMPLETE.get(reason, "other")
+            self._output = [item for item in self._output if item.get("type") != "function_call"]
         elif self.profile.max_tokens and self.usage.output_tokens == self.profile.max_tokens:
             self.stop = "length"  # llama.cpp and Ollama call a cut-off reply completed.
         else:

@@ -1,6 +1,8 @@
 """JSON Schemas: checking values against one, and putting one in the form that every wire takes."""
 
+import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NoReturn
 
 from clientagent.errors import InputError, LimitError
@@ -61,8 +63,8 @@ def _portable(schema: Json) -> Json:
     return schema
 
 
-def validator(schema: Json, name: str) -> Callable[[Any], None]:
-    """A function that raises `ValueError`, saying what is wrong, if a value does not fit."""
+def validator(schema: Json, name: str) -> Callable[[Any], Any]:
+    """A function that returns a value if it fits, and else raises a `ValueError` that says why."""
     import fastjsonschema
 
     try:
@@ -77,15 +79,18 @@ def validator(schema: Json, name: str) -> Callable[[Any], None]:
     except Exception as error:  # It generates code, and a malformed schema fails in many ways.
         raise InputError(f"The JSON Schema is not valid: {error}") from None
 
-    def validate(value: Any) -> None:
-        check(value, name_prefix=name)
-
-    return validate
+    return partial(check, name_prefix=name)
 
 
 def _as_draft_7(schema: Json) -> Json:
     """The validator knows draft 7, which spells some of draft 2020-12 in another way."""
     schema.pop("$schema", None)
+    # JavaScript has patterns that Python can't read. The model still sees those.
+    if not _compiles(schema.get("pattern", "")):
+        del schema["pattern"]
+    if not all(map(_compiles, schema.get("patternProperties", ()))):
+        del schema["patternProperties"]
+        schema.pop("additionalProperties", None)
     if "prefixItems" in schema:
         schema["additionalItems"] = schema.get("items", True)
         schema["items"] = schema.pop("prefixItems")
@@ -95,6 +100,14 @@ def _as_draft_7(schema: Json) -> Json:
     if "$ref" in schema and len(schema) > 1:  # Draft 7 ignores what stands beside a reference.
         schema["allOf"] = [*schema.get("allOf", ()), {"$ref": schema.pop("$ref")}]
     return schema
+
+
+def _compiles(pattern: str) -> bool:
+    try:
+        re.compile(pattern)
+    except re.error:
+        return False
+    return True
 
 
 class _NoFetching(dict[str, Callable[[str], Any]]):
