@@ -3,6 +3,7 @@
 import asyncio
 import json
 from contextlib import suppress
+from uuid import uuid4
 
 import pytest
 from hypothesis import given
@@ -208,6 +209,6 @@ def test_settings_survive_the_file_and_both_kinds_of_export(profiles, servers):
     before, whole = settings_of(agent), agent.export_profiles(include_secrets=True)
     agent.import_profiles(agent.export_profiles(), replace=True)
     other.import_profiles(whole.encode())
-    create_agent().import_profiles(whole, replace=True)
+    create_agent(storage_key=(key := uuid4().hex)).import_profiles(whole)
     assert settings_of(agent) == settings_of(other) == before
-    assert json.loads(create_agent().export_profiles(include_secrets=True)) == json.loads(whole)
+    assert create_agent(storage_key=key).export_profiles(include_secrets=True) == whole

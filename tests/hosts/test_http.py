@@ -10,6 +10,8 @@ import os
 import select
 import socket
 import ssl
+import subprocess
+import sys
 import traceback
 from contextlib import suppress
 from urllib.parse import parse_qs
@@ -54,7 +56,7 @@ def ca_file(authority, tmp_path):
 @pytest.fixture
 def secure(authority):
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    authority.issue_cert("model.test").configure_cert(context)
+    authority.issue_cert("model.test", "127.0.0.1").configure_cert(context)
     with Server(context) as server:
         server.url, server.always = f"https://model.test:{server.port}", CHAT.reply("Ok")
         yield server
@@ -256,6 +258,25 @@ async def test_an_authority_can_be_named(secure, ca_file, monkeypatch):
     monkeypatch.setenv("SSL_CERT_FILE", ca_file + ".missing")
     with pytest.raises(NetworkError, match=r"ca\.pem\.missing"):
         await secure.agent().ask("Hi")
+
+
+UNCLOSED = """
+import asyncio, json, sys, clientagent
+agent = clientagent.create_agent(json.loads(sys.argv[1]))
+for _ in range(2):
+    loop = asyncio.new_event_loop()
+    print(loop.run_until_complete(agent.ask("Hi")))
+    loop.close()
+print(asyncio.run(agent.ask("Hi")), agent.ask_sync("Hi"))
+"""
+
+
+def test_open_tls_connections_end_without_a_warning(secure, ca_file, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", ca_file)
+    profile = secure.profile(base_url=f"https://127.0.0.1:{secure.port}")
+    command = [sys.executable, "-Wdefault", "-c", UNCLOSED, json.dumps(profile)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.stdout.split(), done.stderr) == (["Ok"] * 4, "")
 
 
 async def test_https_to_a_plain_server_says_so():

@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from clientagent import Agent, run_sync
+from clientagent import Agent, InputError, run_sync
 from tests.support.server import Fake, sse, until
 from tests.support.wires import CHAT, run
 
@@ -48,6 +48,25 @@ async def test_run_sync_blocks_on_any_awaitable_inside_a_loop():
     assert run_sync(asyncio.sleep(0, 7)) == run_sync(Later()) == 7
     with pytest.raises(TimeoutError):
         run_sync(asyncio.wait_for(asyncio.Event().wait(), 0))
+
+
+async def test_run_sync_refuses_a_task_of_the_loop_that_it_would_stop():
+    gathered = asyncio.gather(asyncio.sleep(0))
+    with pytest.raises(InputError, match="async function"):
+        run_sync(gathered)
+    await gathered
+
+
+@pytest.mark.parametrize("blocking", ["ask_sync", "stream_sync"])
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_handlers_exit_reaches_the_caller_and_breaks_nothing(fake, blocking, count):
+    fake.answer(CHAT.reply(calls=[("c", "f", {})] * count), echo)
+    agent = fake.agent()
+    agent.register_tool("f", lambda: sys.exit(3))
+    session = agent.create_session()
+    with pytest.raises(SystemExit):
+        asyncio.run(run(session, blocking))
+    assert session.ask_sync("Ok").text == "Ok"
 
 
 def countdown(seen):
@@ -106,7 +125,7 @@ async def test_breaking_out_of_many_streams_leaves_nothing(server, blocking):
     server.always, agent = sse(CHAT.unfinished("One"), "hang"), server.agent()
     run_sync(asyncio.sleep(0))
     tasks, threads = alive(asyncio.Task), threading.active_count()
-    for _ in range(200):
+    for _ in range(500):
         if blocking:
             for _ in agent.stream("Hi"):
                 break

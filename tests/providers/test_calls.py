@@ -104,6 +104,13 @@ async def test_odd_fragments_make_whole_calls(fake, fragments, expected):
     assert await calls_run_for(fake, fragments) == expected
 
 
+async def test_braces_in_a_long_string_never_start_a_call(fake):
+    pieces = ['{"code":"', "\\", '"}', *["{x}"] * 20_000, '\\\\"', "}"]
+    fragments = [part(0, "", "f", piece) for piece in [*pieces, "{}"]]
+    code = '"}' + "{x}" * 20_000 + "\\"
+    assert await calls_run_for(fake, fragments) == [("f", {"code": code}), ("f", {})]
+
+
 async def test_a_broken_call_does_not_swallow_the_next(fake):
     fragments = [part(0, "a", "f", '{"n":'), part(0, "b", "f", ""), part(0, arguments='{"n":1}')]
     events = [{"choices": [{"delta": {"tool_calls": [fragment]}}]} for fragment in fragments]

@@ -182,7 +182,8 @@ class Server(Script):
         head = "".join(f"{name}: {value}\r\n" for name, value in response.headers.items())
         status = f"HTTP/1.1 {response.status} X\r\ntransfer-encoding: chunked\r\n"
         connection.sendall(f"{status}{head}\r\n".encode())
-        for read in response.reads:
+        # An empty chunk would end the body.
+        for read in filter(None, response.reads):
             if isinstance(read, bytes):
                 connection.sendall(b"%x\r\n%b\r\n" % (len(read), read))
                 self.sent += len(read)

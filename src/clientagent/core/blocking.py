@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Awaitable
 from typing import TypeVar
 
+from clientagent.errors import InputError
 from clientagent.ports import Host
 
 T = TypeVar("T")
@@ -15,6 +16,11 @@ def block_on(host: Host, awaitable: Awaitable[T]) -> T:
     coroutine = awaitable if inspect.iscoroutine(awaitable) else _awaited(awaitable)
     try:
         loop = host.background_loop()
+        if asyncio.isfuture(awaitable) and awaitable.get_loop() is not loop:
+            raise InputError(
+                "This task or future belongs to another loop, so it can't be waited for here. "
+                "Await it in an async function, and hand over a call of that function."
+            )
     except BaseException:
         coroutine.close()
         raise

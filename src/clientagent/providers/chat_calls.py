@@ -4,12 +4,36 @@ OpenAI gives each call an `index` and an `id`. Its imitators leave out either, r
 send a fragment under the wrong index, so a call's start is told by everything a fragment has.
 """
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
 from clientagent.messages import Json, ToolCall
 from clientagent.providers.codec import tool_call
-from clientagent.wire.jsontext import loads
+
+_SIGNS = re.compile(r'\\.?|["{}]', re.DOTALL)
+
+
+class _Braces:
+    """Tells whether growing JSON text is a finished object, and reads each fragment only once."""
+
+    def __init__(self) -> None:
+        self._read = 0
+        self._backslash = ""
+        self._in_string = False
+        self._depth: int | None = None
+
+    def are_closed(self, fragments: list[str]) -> bool:
+        text = self._backslash + "".join(fragments[self._read :])
+        self._read, self._backslash = len(fragments), ""
+        for sign in _SIGNS.findall(text):
+            if sign == "\\":
+                self._backslash = sign
+            elif sign == '"':
+                self._in_string = not self._in_string
+            elif sign in "{}" and not self._in_string:
+                self._depth = (self._depth or 0) + (1 if sign == "{" else -1)
+        return self._depth == 0
 
 
 @dataclass(slots=True)
@@ -23,18 +47,13 @@ class _Draft:
     state: Json | None = None
     # Whether its name came again after its arguments, as a next call's would.
     named_again: bool = False
+    braces: _Braces = field(default_factory=_Braces)
 
     def has_arguments(self) -> bool:
         return bool(self.fragments) or self.parsed is not None
 
     def is_whole(self) -> bool:
-        if not self.fragments or not self.fragments[-1].rstrip().endswith("}"):
-            return self.parsed is not None
-        try:
-            loads("".join(self.fragments))
-        except ValueError:
-            return False
-        return True
+        return self.parsed is not None or self.braces.are_closed(self.fragments)
 
 
 class CallAssembler:
@@ -60,7 +79,7 @@ class CallAssembler:
             if opens and draft.named_again and draft.is_whole():
                 id, name, draft = id or draft.id, draft.name, None
             elif opens and draft.fragments == ["{}"]:  # That only held the arguments' place.
-                draft.fragments.clear()
+                draft.fragments, draft.braces = [], _Braces()
         if draft is None:
             draft = _Draft(index if streamed else len(self._drafts))
             self._drafts.append(draft)

@@ -48,11 +48,23 @@ class Pool:
         """Close without being on the pool's loop, whatever state that is in."""
         with suppress(Exception):
             if self.loop.is_closed():
+                self._close_sockets()
                 self.close().send(None)
             elif self.loop.is_running():
                 asyncio.run_coroutine_threadsafe(self.close(), self.loop).result(timeout=1)
             else:
                 self.loop.run_until_complete(self.close())
+
+    def _close_sockets(self) -> None:
+        """Do what a closed loop no longer can. Neither asyncio nor aiohttp has a public way."""
+        with suppress(Exception):
+            for kept in vars(self.session.connector)["_conns"].values():
+                for protocol, _ in kept:
+                    transport = protocol.transport
+                    if tls := getattr(transport, "_ssl_protocol", None):
+                        transport._closed, transport = True, tls._transport
+                    if transport is not None:
+                        transport._call_connection_lost(None)
 
 
 _pools: dict[asyncio.AbstractEventLoop, Pool] = {}
