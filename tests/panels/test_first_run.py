@@ -59,7 +59,7 @@ async def test_a_missing_or_refused_key_is_told_beside_the_field(agent, fake):
     assert "Paste your key" in user["api_key"].error and not fake.requests
     user.fill(api_key="sk-wrong-0123456789")
     await user.press("connect")
-    assert "401" in user["api_key"].error
+    assert "profile 'OpenAI' (401)" in user["api_key"].error
 
 
 async def test_natively_the_usual_variable_is_enough(agent, monkeypatch):
@@ -80,6 +80,15 @@ async def test_a_server_that_lists_no_models_takes_a_typed_name(agent, fake):
     user.fill(model="small")
     await user.press("finish")
     assert agent.get_active_profile().name == "own.invalid"
+
+
+async def test_a_wrong_address_is_told_before_a_model_is_asked_for(agent, fake):
+    answer = provider()
+    fake.always = lambda seen: answer(seen) if "/v1/" in seen.path else plain(b"Not found", 404)
+    user = User(agent)
+    user.fill(provider="openai-compatible", base_url="https://own.invalid", api_key=KEY)
+    await user.press("connect")
+    assert "https://own.invalid/v1" in user["base_url"].error
 
 
 async def test_signing_in_with_openrouter_needs_no_key_and_no_model_name(fake):

@@ -92,6 +92,8 @@ class _Dialog:
     def _focus(self, name: str) -> None:
         name = js.CSS.escape(name)
         found = self._dialog.querySelector(f'[name="{name}"], [data-action="{name}"]')
+        if found and (fold := found.closest("details")):
+            fold.open = True
         (found or self._dialog.querySelector("h2")).focus()
 
     def _handle(self, event: Any) -> None:

@@ -4,6 +4,7 @@ Text only ever becomes a text node or an attribute's value. An element that is s
 in place, and with it the focus, the caret and a key that was typed.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -96,7 +97,7 @@ def draw(screen: Screen, close: str, searches: Mapping[str, str]) -> list[Node]:
 
 
 def _id(name: str) -> str:
-    return "caj-" + "".join(c if c.isalnum() else f"_{ord(c):x}_" for c in name)
+    return "caj-" + re.sub(r"[^a-zA-Z0-9]", lambda found: f"_{ord(found[0]):x}_", name)
 
 
 def _item(item: Item, searches: Mapping[str, str]) -> Node:

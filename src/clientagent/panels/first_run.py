@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from clientagent.errors import BadKeyError, ProviderError, SettingsError
+from clientagent.errors import ProviderError, SettingsError
 from clientagent.panels.panel import Panel
-from clientagent.panels.profile_form import ProfileForm
+from clientagent.panels.profile_form import NO_MODEL, ProfileForm
 from clientagent.panels.screens import Group, Item, Note, Option, Screen
 from clientagent.panels.storage import Transfer, remember_switch
 from clientagent.profiles import Profile
@@ -59,16 +59,19 @@ class FirstRun(ProfileForm):
                 self.initial |= {"provider": provider, "provider_type": "", "base_url": ""}
 
     async def _connect(self) -> None:
-        profile = self.profile(model="-")
+        profile = self.profile(model=NO_MODEL)
         if self.panel.in_page and self.preset.key_page and not profile.api_key:
             raise SettingsError(self.say("key_needed"), "api_key")
         try:
             await self.list_models()
-        except BadKeyError as error:
-            raise SettingsError(str(error), "api_key") from None
         except ProviderError:
-            # Some servers answer prompts and list no models. The test will tell.
+            # Either the address is wrong, or this server answers prompts and lists no models.
             self.models = ()
+            try:
+                await self.examine(profile)
+            except SettingsError as error:
+                if error.field in ("base_url", "api_key"):
+                    raise
         self.panel.go(self._choose_model)
         if len(self.models) == 1:
             self.typed["model"] = self.models[0].value

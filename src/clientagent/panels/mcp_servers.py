@@ -37,16 +37,18 @@ class ServerList(Form):
             self.leads_to(f"edit:{id}", form.editor),
             self.leads_to(f"delete:{id}", question),
         ]
+        detail = urls.public(server.url) or server.command
+        if server.command and self.panel.in_page:
+            detail = self.say("no_commands", command=server.command)
+        elif not _runs(server):
+            actions.insert(0, self.button(f"turn_on:{id}", partial(self._turn_on, server)))
         if _runs(server):
             actions[:0] = [
                 self.button(f"tools:{id}", form.connect),
                 self.button(f"turn_off:{id}", partial(self._turn_off, server), "quiet"),
             ]
-        else:
-            actions.insert(0, self.button(f"turn_on:{id}", partial(self._turn_on, server)))
         used = (profile := form.user) is not None and id in profile.enabled_mcp_servers
         badge = self.say("in_use") * used if _runs(server) else self.say("off")
-        detail = urls.public(server.url) or server.command
         return Group(f"server:{id}", server.name, actions, "card", detail, badge)
 
     def _turn_on(self, server: McpServer) -> None:
@@ -169,7 +171,7 @@ class ServerForm(Form):
             items.append(Group("advanced", self.say("advanced"), advanced, "fold"))
         runs = self._stored is None or _runs(self._stored)
         controls = [
-            self.leads_to("cancel", None) if others else self.button("close", self.panel.close),
+            self.button("cancel", self.panel.go if others else self.panel.close, "quiet"),
             self.button("save", self._save_and_leave, "plain" if runs else "primary"),
         ]
         if runs:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from clientagent import entries, urls
-from clientagent.errors import SettingsError
+from clientagent.errors import BadKeyError, Cause, SettingsError
 from clientagent.messages import Json
 from clientagent.panels.form import MASK, Form, SecretRows, unused
 from clientagent.panels.panel import Panel
@@ -15,6 +15,8 @@ from clientagent.providers.endpoint import destination, with_wire
 from clientagent.providers.presets import PRESETS, Preset, preset_for
 
 OTHER = "openai-compatible"
+# A profile needs a model, and the form needs a profile before one is chosen.
+NO_MODEL = "-"
 
 _PLAIN = (
     "name",
@@ -26,14 +28,18 @@ _PLAIN = (
     "max_tokens",
 )
 # The field that the user must change, for each of the doctor's causes.
-_CULPRITS = {"bad_key": "api_key", "unknown_model": "model", "not_an_api": "base_url"}
+_CULPRITS: dict[Cause | None, str] = {
+    Cause.BAD_KEY: "api_key",
+    Cause.UNKNOWN_MODEL: "model",
+    Cause.NOT_AN_API: "base_url",
+}
 
 
 class ProfileForm(Form):
     def __init__(self, panel: Panel, stored: Profile | None = None) -> None:
         super().__init__(panel)
         self.models: Sequence[Option] = ()
-        self.start_from(stored or Profile(provider="openai", model="-"))
+        self.start_from(stored or Profile(provider="openai", model=NO_MODEL))
         if stored is None:
             self.initial["model"] = ""
 
@@ -57,7 +63,7 @@ class ProfileForm(Form):
 
     @property
     def _place(self) -> Profile:
-        return Profile(provider=self.get("provider"), model="-", base_url=self.get("base_url"))
+        return Profile(provider=self.get("provider"), model=NO_MODEL, base_url=self.get("base_url"))
 
     @property
     def _kept(self) -> Profile:
@@ -219,9 +225,12 @@ class ProfileForm(Form):
         return Screen("profile", title, items, controls)
 
     async def list_models(self) -> None:
-        profile = self.profile(model="-")
+        profile = self.profile(model=NO_MODEL)
         self.panel.tell(self.say("listing"))
-        models = await self.agent.list_models(profile)
+        try:
+            models = await self.agent.list_models(_named(profile))
+        except BadKeyError as error:
+            raise SettingsError(str(error), "api_key") from None
         self.models = [Option(m.id, m.name if m.name != m.id else "") for m in models]
         self.panel.tell(self.say("models_found", count=len(models)))
 
@@ -229,12 +238,13 @@ class ProfileForm(Form):
         """The profile as it was tested, or an error that says what is wrong with it."""
         profile = self.profile()
         self.panel.tell(self.say("testing", model=profile.model))
-        named = replace(profile, id=profile.id or profile.name)
-        diagnosis = await self.agent.check(named)
-        if not diagnosis.ok:
-            raise SettingsError(str(diagnosis), _CULPRITS.get(diagnosis.cause or ""))
+        await self.examine(profile)
         self.panel.tell(self.say("works", model=profile.model))
         return profile
+
+    async def examine(self, profile: Profile) -> None:
+        if not (diagnosis := await self.agent.check(_named(profile))).ok:
+            raise SettingsError(str(diagnosis), _CULPRITS.get(diagnosis.cause))
 
     def store(self, profile: Profile) -> Profile:
         taken = [other.id for other in self.agent.list_profiles()]
@@ -245,3 +255,8 @@ class ProfileForm(Form):
         if not self.agent.is_ready():
             self.agent.set_active_profile(saved.id)
         self.panel.go(None, self.say("saved", name=saved.name))
+
+
+def _named(profile: Profile) -> Profile:
+    """Errors call a profile by its id, which a new one does not have yet."""
+    return replace(profile, id=profile.id or profile.name)

@@ -41,7 +41,7 @@ ENGLISH = {
     "value_needed": "Give {name} a value, or remove it.",
     # The first run
     "welcome": "Connect a model",
-    "welcome_note": "Bring your own key. It is kept on this device, and sent only to its provider.",
+    "welcome_note": "This app calls a model with your own key, which is kept on this device.",
     "connect": "Connect",
     "key_needed": "Paste your key here first.",
     "no_key": "No key?",
@@ -51,7 +51,7 @@ ENGLISH = {
     "find_local_hint": "Ollama, LM Studio, llama.cpp or vLLM on this computer.",
     "looking": "Looking on this computer…",
     "none_local": "No model was found on this computer. Start Ollama or LM Studio, download a "
-    "model in it, and try again.",
+    "model in it, and try again. Or choose “The embedded model” under Provider.",
     "none_in_page": "No model answered on this computer. Start Ollama or LM Studio, and try "
     "again. If it is running, it may be refusing this page: choose it under Provider and press "
     "Connect to see the setting that it needs.",
@@ -74,7 +74,7 @@ ENGLISH = {
     "now_active": "{name} is now active.",
     "use": "Use",
     "remember": "Remember on this device",
-    "remember_hint": "Otherwise your settings and keys are forgotten when this tab closes.",
+    "remember_hint": "Otherwise your keys are forgotten when this tab closes.",
     # One profile
     "new_profile": "New profile",
     "edit_profile": "Edit profile",
@@ -113,7 +113,7 @@ ENGLISH = {
     "file_hint": "An export from here or from ClientAgentJS.",
     "file_needed": "Choose a file first.",
     "replace": "Replace all current settings",
-    "replace_hint": "Deletes the profiles and servers that the file lacks, and their keys.",
+    "replace_hint": "Deletes what is not in the file, keys included.",
     "imported": "Imported. Profiles: {profiles}. MCP servers: {servers}.",
     "keys_lost": "The saved keys of these are gone: {names}.",
     "commands_off": "These run a command, and are off until you turn them on: {names}.",
@@ -134,6 +134,7 @@ ENGLISH = {
     "by_command": "By running a command",
     "url": "Address",
     "command": "Command",
+    "no_commands": "It runs {command}, which a web page can't do.",
     "open_quote": "The command has a quotation mark that is never closed.",
     "env": "Environment variables",
     "env_add": "Add a variable",
