@@ -25,9 +25,13 @@ function patch(parent, nodes) {
 }
 
 function render({ model, el }) {
-  const box = el.appendChild(document.createElement("div"));
+  // A shadow root keeps the notebook's styles out, and the ids of two panels apart.
+  const host = el.appendChild(document.createElement("div"));
+  const [style, box] = ["style", "div"].map((tag) => document.createElement(tag));
+  host.attachShadow({ mode: "open" }).append(style, box);
+  host.dataset.lmSuppressShortcuts = "true";
+  style.textContent = model.get("styles");
   box.className = "client-agent-js-profile-dlg caj-notebook";
-  box.dataset.lmSuppressShortcuts = "true";
   box.textContent = model.get("waiting");
   let awaited, screen;
 
@@ -83,6 +87,11 @@ function render({ model, el }) {
     send({ type: "act", name: button.dataset.action });
   };
   box.onkeydown = (event) => {
+    // JupyterLab keeps Enter from submitting a form.
+    if (event.key === "Enter" && !event.isComposing && event.target.matches("input:not([type=file])")) {
+      event.preventDefault();
+      box.querySelector("[type=submit]")?.click();
+    }
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     if (!step || event.target.role !== "combobox") return;
     event.preventDefault();

@@ -1,7 +1,7 @@
 """The panels in a notebook: the elements of the page's dialog, in one widget.
 
-A notebook saves its widgets' state, and a stock password box keeps its text there. So this widget
-has no state: what is typed, drawn or exported travels in messages, which nothing saves.
+A notebook saves its widgets' state, and a stock password box keeps its text there. So this widget's
+state is constant: what is typed, drawn or exported travels in messages, which nothing saves.
 """
 
 import asyncio
@@ -31,7 +31,7 @@ def _source(name: str) -> str:
 
 class NotebookView(AnyWidget):
     _esm = _source("notebook.js")
-    _css = _source("panel.css") + _source("notebook.css")
+    styles = Unicode(_source("panel.css") + _source("notebook.css")).tag(sync=True)
     waiting = Unicode().tag(sync=True)
     most_bytes = Int(MAX_IMPORT_BYTES).tag(sync=True)
 
@@ -65,9 +65,7 @@ class NotebookView(AnyWidget):
         self._draw()
 
     async def _act(self, name: str) -> None:
-        if name == "close":
-            self._panel.close()
-        elif download := await self._panel.act(name):
+        if download := await self._panel.act(name):
             self.send({"download": asdict(download)})
 
     def _draw(self) -> None:

@@ -67,7 +67,11 @@ class TerminalView:
         self._buffer.on_text_changed += lambda _: self._typed()
         self._place = Place(self._buffer)
         body = _Body(self._buffer, FormattedTextControl(lambda: self._lines().text))
-        margins = ScrollOffsets(top=4, bottom=lambda: 3 + LIST_HEIGHT * bool(self._place.choices))
+        margins = ScrollOffsets(
+            # A window that is no taller than its margin would scroll, though all of it fits.
+            top=lambda: min(len(self._lines().rows) - 1, 4),
+            bottom=lambda: 4 + LIST_HEIGHT * bool(self._place.choices),
+        )
         line = partial(Window, wrap_lines=True, dont_extend_height=True)
         self._body = line(body, scroll_offsets=margins)
         title = FormattedTextControl(lambda: [("bold", f"  {shown(self._screen.title)}\n")])
@@ -229,6 +233,8 @@ class TerminalView:
             self._focus(item.name)
             if len(self._screen.items) == 1 and self._primary:
                 self._start(self._primary.name)
+            else:
+                self._move(1)
         elif item.kind == "switch":
             self._panel.set(item.name, "" if item.value else ON)
         elif item.kind == "select":
@@ -251,7 +257,7 @@ class TerminalView:
             self._panel.close()
 
     async def _act(self, name: str) -> None:
-        was, stops, self._problem = self._screen.name, self._stops(), ""
+        was, self._problem = self._screen, ""
         try:
             if self._primary and name == self._primary.name:
                 for field, path in self._place.paths.items():
@@ -260,9 +266,9 @@ class TerminalView:
                 self._panel.tell(self._panel.say("exported", path=self._save(download)))
         except AgentError as error:
             self._problem = str(error)
-        fields = [item.name for item in self._screen if isinstance(item, Field)]
-        added = [stop for stop in self._stops() if stop in fields and stop not in stops]
-        if added and self._screen.name == was:
+        known = {item.name for item in was}
+        added = [i.name for i in self._screen if isinstance(i, Field) and i.name not in known]
+        if added and self._screen.name == was.name and added[0] in self._stops():
             self._focus(added[0])
         self._app.invalidate()
 

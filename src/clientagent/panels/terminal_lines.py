@@ -47,7 +47,7 @@ class Lines:
         self.rows: list[list[str]] = []
         self._place, self._width = place, max(width, 24)
         labels = [len(i.label) for i in screen if isinstance(i, Field) and i.kind != "switch"]
-        self._column = min(max(labels, default=0), _WIDEST_LABEL, self._width // 3) + 4
+        self._column = min(max([8, *labels]), _WIDEST_LABEL, self._width // 3) + 4
         for item in screen.items:
             if isinstance(item, Note) and item.style != "code":
                 self._paragraph(item.text, GOOD if item.style == "success" else "", 2)
