@@ -107,7 +107,7 @@ async def test_tls_faults(server):
 
 
 async def test_proxy_faults(server, closed):
-    server.always = plain(b"", 407)
+    server.always = plain(b"Log in", 407)
     for proxy in (server.url, closed):
         profile = {"provider": "x", "model": "m", "base_url": "https://api.invalid/v1"}
         found = await create_agent(profile, transport=HttpTransport(proxy=proxy)).check()
