@@ -15,7 +15,8 @@ function weakly(state, slot, callback) {
 
 const viaState = (reference, slot) => (value, ...more) => {
   const { callbacks, self } = reference.deref() ?? {};
-  return callbacks?.get(slot)(/^\w+ \w*Panel|^\w*Panel/.test(slot) ? self : value, ...more);
+  const isPanelHandler = /^(set\w+PanelHandler|createAgent onOpen)/.test(slot);
+  return callbacks?.get(slot)(isPanelHandler ? self : value, ...more);
 };
 
 function fetcher(own) {

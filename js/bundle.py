@@ -21,6 +21,10 @@ LOADED_LATE = (
 )
 
 
+def dotted(path: Path, root: Path) -> str:
+    return ".".join(path.relative_to(root).with_suffix("").parts)
+
+
 def imports_of(path: Path) -> set[str]:
     """The modules that a file imports, inside its functions too."""
     names = set()
@@ -36,7 +40,7 @@ def needed_files(package: Path) -> list[str]:
     """Import all that a page can, and return the files of every module that is then loaded."""
     importlib.import_module("fastjsonschema")
     for path in sorted(package.rglob("*.py")):
-        name = ".".join(path.relative_to(package.parent).with_suffix("").parts)
+        name = dotted(path, package.parent)
         if not name.startswith(NOT_FOR_SCRIPTS) and can_import(name.removesuffix(".__init__")):
             for imported in imports_of(path):
                 if not imported.startswith(NOT_FOR_SCRIPTS):
@@ -79,7 +83,8 @@ def bundle(source: str) -> bytes:
                 # The header of a .pyc that is never checked against its source (PEP 552).
                 contents[f"{name}c"] = MAGIC_NUMBER + b"\1" + bytes(11) + marshal.dumps(code)
     for path in (*package.rglob("*.css"), *Path(source).glob("*.dist-info/**/LICENSE*")):
-        contents[str(path.relative_to(source))] = path.read_bytes()
+        if not dotted(path, Path(source)).startswith(NOT_FOR_SCRIPTS):
+            contents[str(path.relative_to(source))] = path.read_bytes()
 
     output = io.BytesIO()
     with zipfile.ZipFile(output, "w") as archive:

@@ -66,7 +66,8 @@ function standardSchema(standard) {
     const { value, issues } = await standard.validate(input);
     return { value, problems: issues ? issues.map(describe).join("; ") || "invalid" : "" };
   };
-  return [validate, { schema: standard.jsonSchema.input({ target: "draft-2020-12" }) }];
+  // A copy, since Zod's JSON Schema is itself a Standard Schema.
+  return [validate, { schema: { ...standard.jsonSchema.input({ target: "draft-2020-12" }) } }];
 }
 
 /** `pack` and `unpack` for one runtime. */

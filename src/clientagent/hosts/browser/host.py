@@ -3,6 +3,7 @@
 import asyncio
 import concurrent.futures
 import re
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
@@ -116,6 +117,11 @@ class BrowserHost:
     def open_panel(
         self, kind: PanelKind, agent: Any, dialog_class: str | None, strings: Mapping[str, Any]
     ) -> Any:
+        if "pyodide_kernel" in sys.modules:  # JupyterLite
+            from clientagent.panels.model import new_panel
+            from clientagent.panels.notebook import NotebookView
+
+            return NotebookView(new_panel(kind, agent, strings, in_page=True)).run()
         if find("document") is None:
             raise InputError(
                 "The settings panels need a page's DOM, which a worker or Node does not have. "
