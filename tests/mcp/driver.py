@@ -1,12 +1,18 @@
 """The client that the conformance suite runs, once for each scenario. It uses the public API."""
 
-import asyncio
-import json
 import os
 import sys
-import urllib.request
 
-from clientagent import create_agent
+# The suite also runs scenarios that it does not score, for extensions that this client lacks.
+UNSCORED = ("client-credentials", "enterprise-managed", "dpop", "wif-jwt", "2020-12-preservation")
+if any(name in os.environ["MCP_CONFORMANCE_SCENARIO"] for name in UNSCORED):
+    sys.exit("This extension is not supported.")
+
+import asyncio  # noqa: E402
+import json  # noqa: E402
+import urllib.request  # noqa: E402
+
+from clientagent import create_agent  # noqa: E402
 
 
 def consent(url):

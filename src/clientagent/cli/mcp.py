@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import sys
 from dataclasses import replace
@@ -21,6 +22,7 @@ from clientagent.wire.jsontext import loads
 if TYPE_CHECKING:
     from clientagent.mcp import Elicitation, McpProgress
 
+_KEY_NAME = re.compile("KEY|TOKEN|SECRET|PASS|CREDENTIAL", re.IGNORECASE)
 _as_json = click.option("--json", "as_json", is_flag=True, help="Print the server's own JSON.")
 
 
@@ -157,11 +159,8 @@ def login(id: str, port: int | None) -> None:
 def logout(id: str) -> None:
     """Forget the sign-in to a server."""
     agent = create_agent()
-    note(
-        "Signed out."
-        if agent.logout_mcp(agent._stored_server(id).id)
-        else "You were not signed in."
-    )
+    was_signed_in = agent.logout_mcp(agent._stored_server(id).id)
+    note("Signed out." if was_signed_in else "You were not signed in.")
 
 
 @command.command()
@@ -238,8 +237,11 @@ def _state(agent: Agent, server: McpServer) -> str:
 
 
 def _describe(server: McpServer) -> None:
-    """All that decides what a server does. A variable can load code, so its value counts."""
-    settings = [f"{name}={shlex.quote(value)}" for name, value in server.env.items()]
+    """All that decides what a server does. A variable can load code, so only keys are hidden."""
+    settings = [
+        f"{name}={'[hidden]' if _KEY_NAME.search(name) else shlex.quote(value)}"
+        for name, value in server.env.items()
+    ]
     run = " ".join([*settings, shlex.join([server.command, *server.args])])
     lines = [f"{server.id} runs: {run}"]
     if server.url:
@@ -267,9 +269,8 @@ def _agent(redirect_uri: str | None = None) -> Agent:
 
 def _show_progress(step: "McpProgress") -> None:
     if sys.stderr.isatty():
-        note(
-            f"{step.progress:g}{f'/{step.total:g}' if step.total else ''} {safe_line(step.message)}"
-        )
+        total = f"/{step.total}" if step.total else ""
+        note(safe_line(f"{step.progress}{total} {step.message}"))
 
 
 def open_sign_in(url: str) -> None:

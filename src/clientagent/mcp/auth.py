@@ -79,7 +79,8 @@ class Authorizer:
                     return False
             elif attempt == 1 and "refreshToken" in self._record and await self._refresh():
                 return True
-            if not self._options.get("auto_login"):
+            has_key = "authorization" in self._target.server.headers
+            if has_key or not self._options.get("auto_login"):
                 return False
             await self.login(challenge)
         return True

@@ -12,7 +12,7 @@ from typing import Any
 from urllib.parse import urljoin
 
 from clientagent import urls
-from clientagent.errors import AgentError, IdleTimeoutError, McpError, McpLoginError
+from clientagent.errors import AgentError, IdleTimeoutError, LimitError, McpError, McpLoginError
 from clientagent.interrupts import Watchdog, sleep
 from clientagent.mcp import headers as mcp_headers
 from clientagent.mcp.peer import STATELESS, Call, Peer
@@ -71,7 +71,11 @@ class _HttpPeer(Peer):
 
     def _on_event(self, call: Call | None, name: str, data: str) -> None:
         if name in ("", "message"):
-            for message in jsonrpc.parse(data):
+            try:
+                messages = jsonrpc.parse(data)
+            except LimitError as error:
+                raise self.target.error(f"sent too much. {error}") from None
+            for message in messages:
                 self.deliver(message, call)
             if call is not None and call.outcome is not None:
                 call.watchdog.restart(_LINGER)

@@ -11,6 +11,7 @@ from clientagent.wire.jsonrpc import LineParser
 from clientagent.wire.jsontext import dumps
 
 _SHOWN_OUTPUT = 2000
+_NOT_FOUND = " Check that the command is on PATH, and that its arguments are in `args`."
 
 
 class StdioPeer(Peer):
@@ -25,11 +26,9 @@ class StdioPeer(Peer):
             self._process = target.host.spawn(target.server, self._feed)
         except (OSError, ValueError) as error:
             what = getattr(error, "filename", None) or target.server.command
-            raise target.error(
-                f"can't be started: {what!r}: {getattr(error, 'strerror', None) or error}. "
-                "Check that the command is installed and on PATH, and that its arguments are "
-                "in `args`."
-            ) from None
+            cause = getattr(error, "strerror", None) or str(error).removesuffix(".")
+            hint = _NOT_FOUND if isinstance(error, FileNotFoundError) else ""
+            raise target.error(f"can't be started: {what!r}: {cause}.{hint}") from None
         self._process.ended.add_done_callback(self._ended)
 
     async def send(self, message: Json, call: Call | None = None) -> None:

@@ -145,8 +145,8 @@ class Response:
             self.body += data
             jsonrpc.check_size(len(self.body))
         else:
-            for name, text in self.events.feed(data):
-                self._on_event(name, text)
+            for name, event in self.events.feed(data):
+                self._on_event(name, event.decode("utf-8", "replace"))
         return None
 
     def json(self) -> Any:
