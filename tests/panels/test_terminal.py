@@ -17,14 +17,14 @@ pytestmark = pytest.mark.native
 MODELS = [f"{maker}/{size}-{n}" for maker in ("acme", "beta") for size in "sml" for n in range(50)]
 # The presets' own addresses are reached only through a fake transport.
 IN_A_LOOP = """
-import asyncio, logging, clientagent
+import asyncio, webbrowser, clientagent
 from tests.panels.user import provider
 from tests.support.server import Fake
 
 async def main():
     fake = Fake()
-    models = provider(["small", "large"], key=None)
-    fake.always = lambda seen: logging.warning("Asked %s", seen.path) or models(seen)
+    fake.always = provider(["small", "large"], key=None)
+    webbrowser.open = lambda url: False
     agent = clientagent.create_agent(transport=fake)
     agent.open_config_panel()
     print("Then:", agent.get_active_profile().model, (await agent.ask("Hi")).text)
@@ -105,12 +105,13 @@ def test_ctrl_c_in_mid_request_restores_the_terminal_and_saves_nothing(server):
     assert create_agent().list_profiles() == []
 
 
-def test_it_blocks_inside_a_running_loop_and_prints_logs_above_itself():
+def test_it_blocks_inside_a_running_loop_and_shows_a_sign_in_address_if_no_browser_opens():
     command = (sys.executable, "-c", IN_A_LOOP)
     with Terminal(command=command, env={"PYTHONPATH": str(ROOT)}) as terminal:
-        steps(terminal, "", "Connect a model", DOWN * 4 + ENTER, "> large (Ollama)")
-        terminal.wait_for("Asked http://")
-        assert terminal.text.index("Asked http://") < terminal.text.index("Choose a model")
+        steps(terminal, "", "Connect a model", DOWN * 3 + ENTER, "open this address: https://")
+        terminal.wait_for("Finish signing in")
+        assert "open this address: https://" in terminal.visible
+        steps(terminal, ESCAPE, "[ Connect ]", DOWN + ENTER, "> large (Ollama)")
         steps(terminal, "small oll" + ENTER, "You're connected")
         terminal.type(ENTER)
         assert terminal.wait() == 0
@@ -128,6 +129,15 @@ def test_an_edit_keeps_the_key_and_a_fault_in_the_fold_is_brought_into_view(serv
     work = agent.load_profile("work")
     assert (work.api_key, work.temperature, work.system_prompt) == (KEY, 0.5, "Be\nbrief")
     assert work.headers == {"X-Team": "s3cret"}
+
+
+def test_typing_in_a_fresh_list_of_models_searches_and_does_not_add_to_the_name(server):
+    server.always = provider(["small", "large"])
+    agent = stored(server, "work")
+    with Terminal("config") as terminal:
+        steps(terminal, "", "Profiles", ENTER, "Edit profile", UP * 3 + ENTER, "> small")
+        steps(terminal, "lar" + ENTER + UP + ENTER, "Saved work.")
+    assert agent.load_profile("work").model == "large"
 
 
 def test_a_long_list_scrolls_and_deleting_asks_first(server):

@@ -14,6 +14,7 @@ from prompt_toolkit.formatted_text import StyleAndTextTuples
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.layout import (
     BufferControl,
+    Dimension,
     FormattedTextControl,
     HSplit,
     Layout,
@@ -73,7 +74,7 @@ class TerminalView:
             bottom=lambda: 4 + LIST_HEIGHT * bool(self._place.choices),
         )
         line = partial(Window, wrap_lines=True, dont_extend_height=True)
-        self._body = line(body, scroll_offsets=margins)
+        self._body = line(body, scroll_offsets=margins, height=self._body_height)
         title = FormattedTextControl(lambda: [("bold", f"  {shown(self._screen.title)}\n")])
         foot = line(FormattedTextControl(self._foot), height=self._foot_height)
         self._app: Application[None] = Application(
@@ -119,6 +120,11 @@ class TerminalView:
         ]
         lines = [(s, f"\n  {line}") for s, text in said for line in wrapped(text, self._width - 2)]
         return [(MUTED, "  ↓" * more), *lines]
+
+    def _body_height(self) -> Dimension:
+        """A sign-in prints its address if no browser opens, and that must stay in sight."""
+        signing_in = self._screen.feedback == self._panel.say("signing_in")
+        return Dimension(max=6 if signing_in else None)
 
     def _foot_height(self) -> int:
         return min(len(self._foot()), max(self._app.output.get_size().rows - 8, 2))
@@ -169,13 +175,13 @@ class TerminalView:
         return [name for row in self._lines().rows for name in row]
 
     def _focus(self, name: str, *, listing: bool = False) -> None:
-        """A secret's text starts empty, so what is typed or pasted next replaces it."""
+        """A secret and a search start empty, so what is typed next replaces the value."""
         self._place.focus, self._place.choices, text = name, (), ""
         if isinstance(item := self._item, Field) and item.kind not in ("select", "switch"):
             text = self._place.paths.get(name, item.value)
-        self._buffer.reset(Document(text))
         if listing and isinstance(item, Field):
             self._list(item, "")
+        self._buffer.reset(Document("" if self._place.choices else text))
 
     def _step(self, step: int) -> None:
         stops = self._stops()

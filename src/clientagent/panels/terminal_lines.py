@@ -156,7 +156,7 @@ class Lines:
         if item.kind == "secret":
             text = "•" * min(len(text), 32)
         if not text:
-            return [_CURSOR] * here + [(MUTED, shown(item.placeholder))]
+            return [_CURSOR] * here + [(MUTED, shown(item.value or item.placeholder))]
         if not here and len(text) > (room := self._width - self._column):
             text = text[: room - 1] + "…"
         # The cursor needs a cell to stand on at the end.
