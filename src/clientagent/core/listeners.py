@@ -32,11 +32,16 @@ class Emitter:
         self._host = host
 
     def emit(self, type: str, /, **payload: Any) -> asyncio.Task[None] | None:
+        """`deliver` a new event."""
+        return self.deliver(Event(type, payload))
+
+    def deliver(self, event: Event) -> asyncio.Task[None] | None:
         """Call the listener. An async one is started on the running loop, and its task returned."""
         if self.listener is None:
             return None
+        type = event.type
         try:
-            result = self.listener(Event(type, payload))
+            result = self.listener(event)
         except (Exception, asyncio.CancelledError):  # Sync code is never really cancelled.
             log.exception("The on_event listener failed on %s", type)
             return None

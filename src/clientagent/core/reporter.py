@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any, Protocol
 
 from clientagent.core.listeners import Emitter
-from clientagent.events import Chunk, PartialOutput, StreamEvent
+from clientagent.events import Chunk, Event, PartialOutput, StreamEvent
 from clientagent.tools.output import Output
 from clientagent.wire.partial import PartialJson
 
@@ -34,19 +34,19 @@ class Reporter:
         self.sink = sink
         self._events = events
         self._prompt = prompt
-        self._profile_id = profile_id
+        self._about = {"method": "ask" if sink is None else "stream", "profile_id": profile_id}
         self._listening: list[asyncio.Task[None]] = []
         self._blank_line_due = False
         self._partial: tuple[PartialJson, Output] | None = None
 
     def tell(self, type: str, /, **payload: Any) -> None:
         """Give the agent's listener an event of this turn."""
-        if self._events.listener is None:
-            return
-        if type.startswith("request:"):
-            payload["prompt"] = self._prompt
-        method = "ask" if self.sink is None else "stream"
-        if task := self._events.emit(type, method=method, profile_id=self._profile_id, **payload):
+        if self._events.listener is not None:
+            asked = {"prompt": self._prompt} if type.startswith("request:") else {}
+            self._deliver(Event(type, {**self._about, **asked, **payload}))
+
+    def _deliver(self, event: Event) -> None:
+        if task := self._events.deliver(event):
             self._listening.append(task)
 
     async def heard(self) -> None:
@@ -75,8 +75,10 @@ class Reporter:
             return
         if self._blank_line_due:
             self._blank_line_due = False
-            self._emit_text(self.sink, Chunk("\n\n"))
-        self._emit_text(self.sink, event)
+            self.emit(Chunk("\n\n"))
+        if self._events.listener is not None:
+            self._deliver(Event("token", {**self._about, "chunk": event}))
+        self.sink.emit(event)
         if self._partial is not None and self._partial[0].add(event.text):
             self.end_round()
 
@@ -86,7 +88,3 @@ class Reporter:
             text, output = self._partial
             if (value := output.unwrap(text.value())) is not None:
                 self.emit(PartialOutput(value))
-
-    def _emit_text(self, sink: Sink, chunk: Chunk) -> None:
-        self.tell("token", chunk=chunk)
-        sink.emit(chunk)

@@ -1,6 +1,5 @@
 """What a wire's codec is: it writes a request's JSON, and reads a reply's into neutral parts."""
 
-import base64
 import math
 import re
 import zlib
@@ -25,7 +24,7 @@ from clientagent.messages import (
 )
 from clientagent.profiles import Profile
 from clientagent.providers.presets import Preset
-from clientagent.wire.jsontext import dumps, loads, mend
+from clientagent.wire.jsontext import Base64, dumps, loads, mend
 
 Effort: TypeAlias = Literal["none", "low", "medium", "high"]
 
@@ -59,6 +58,11 @@ class Query:
     # Whether a later request is likely to begin with all of this one, or with its system prompt.
     sent_again: bool = False
     system_sent_again: bool = False
+
+    def settings(self) -> tuple[object, ...]:
+        """All that `Wire.body` and the tools' declarations are made from."""
+        asked = (self.system, self.tools, self.stream, self.tool_choice, self.effort, self.output)
+        return (*asked, self.sent_again, self.system_sent_again)
 
 
 class Reported(Exception):
@@ -214,13 +218,13 @@ def named_model(id: str, name: str | None) -> Model:
     return Model(mend(id), mend(name or id))
 
 
-def in_base64(file: Attachment) -> str:
-    return base64.b64encode(file.data).decode()
+def in_base64(file: Attachment) -> Base64:
+    return Base64("", file.data)
 
 
-def as_url(file: Attachment) -> str:
+def as_url(file: Attachment) -> str | Base64:
     """The file's own URL, or a `data:` URL of its bytes."""
-    return file.url or f"data:{file.media_type};base64,{in_base64(file)}"
+    return file.url or Base64(f"data:{file.media_type};base64,", file.data)
 
 
 def count(value: Any) -> int | None:

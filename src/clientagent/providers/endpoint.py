@@ -18,7 +18,7 @@ from clientagent.providers import WIRES, history
 from clientagent.providers.codec import Query
 from clientagent.providers.presets import PRESETS, Preset, preset_for
 from clientagent.providers.prices import ListedPrice
-from clientagent.wire.jsontext import dumps
+from clientagent.wire.jsontext import dumps, dumps_with_files
 
 # From a provider's name, a model and its tokens to US dollars, or `None` to use the price list.
 Price: TypeAlias = Callable[[str, str, Usage], float | None]
@@ -116,6 +116,7 @@ class Endpoint:
             self._secrets |= {value, value.rpartition(" ")[2]}
         place = "" if named.embedded else self.origin
         self._issuer = f"{profile.provider} {profile.provider_type} {place} {profile.model}"
+        self._last_head: tuple[object, bytes] = (None, b"")
         self._last_system = ("", 0.0)
         self.schema_with_tools = self.preset.schema_with_tools and self.wire.schema_with_tools(
             profile.model
@@ -188,32 +189,45 @@ class Endpoint:
         return f"{self._issuer} {zlib.crc32(preamble):08x} {query.left_out}"
 
     def request(self, query: Query, issuer: str) -> Request:
-        """The HTTP request. Messages and tools are encoded once, and spliced in after that."""
+        """The HTTP request. Each message, and all that stands before them, is encoded once."""
+        settings, head = self._last_head
+        if settings != (wanted := query.settings()):
+            self._last_head = (wanted, head := self._head(query))
+        pieces: list[bytes | memoryview] = [head]
+        for messages, under_way in ((query.earlier, False), (query.turn, True)):
+            for message in messages:
+                pieces.append(
+                    message.encoded.get(issuer) or self._message(message, issuer, under_way)
+                )
+        if head.endswith(b"["):
+            pieces[1] = memoryview(pieces[1])[1:]
+        pieces.append(b"]}")
+        return Request(self._urls[query.stream], self.headers, b"".join(pieces))
+
+    def _head(self, query: Query) -> bytes:
+        """The request's JSON, left open inside its list of messages."""
         wire = self.wire
         body = wire.body(query, self.profile, self.preset)
         if self.profile.extra_body:
             body = _merged(body, self.profile.extra_body)
-        lists = {
-            wire.history_field: [
-                message.encoded.get(issuer) or self._message(message, issuer, part is query.turn)
-                for part in (query.earlier, query.turn)
-                for message in part
-            ]
-        }
+        opening = dumps({wire.history_field: _listed(body.pop(wire.history_field, None))})[1:-2]
+        fields = []
         if query.tools:
-            lists["tools"] = [wire.tools(b",".join(map(self._tool, query.tools)))]
-        pieces = []
-        for name, items in lists.items():
-            if first := body.pop(name, None):
-                items.insert(0, dumps(first)[1:-1])
-            pieces.append(b'"%b":[%b]' % (name.encode(), b",".join(items)))
+            given = map(dumps, _listed(body.pop("tools", None)))
+            ours = wire.tools(b",".join(map(self._tool, query.tools)))
+            fields.append(b'"tools":[%b]' % b",".join((*given, ours)))
         if body:
-            pieces.insert(0, dumps(body)[1:-1])
-        return Request(self._urls[query.stream], self.headers, b"{%b}" % b",".join(pieces))
+            fields.insert(0, dumps(body)[1:-1])
+        return b"{" + b",".join((*fields, opening))
 
     def _message(self, message: Message, issuer: str, under_way: bool) -> bytes:
+        """The message's entries, with a comma before them."""
         fitted = history.fit(message, issuer, self.wire, self.preset, under_way)
-        encoded = dumps(self.wire.message(fitted, self.preset))[1:-1]
+        written = self.wire.message(fitted, self.preset)
+        pieces = dumps_with_files(written) if history.has_files(fitted) else [dumps(written)]
+        pieces[0] = pieces[0][1:]
+        pieces[-1] = pieces[-1][:-1]
+        encoded = b"".join((b",", *pieces))
         message.encoded.clear()
         message.encoded[issuer] = encoded
         return encoded
@@ -243,6 +257,12 @@ def _checked(url: str, profile: Profile, in_page: bool) -> str:
     if urls.is_page_path(url) and not in_page:
         raise SettingsError(f"base_url {urls.public(url)!r} needs a host.", "base_url")
     return url
+
+
+def _listed(given: Any) -> list[Any]:
+    if not isinstance(given, list | None):
+        raise SettingsError("In extra_body, messages and tools must be lists.", "extra_body")
+    return given or []
 
 
 def _merged(body: Json, extra: Mapping[str, Any]) -> Json:

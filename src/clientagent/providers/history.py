@@ -31,6 +31,13 @@ def carries(file: Attachment, wire: Wire, preset: Preset) -> bool:
     return file.media_type in wire.files or file.media_type == "text/plain"
 
 
+def has_files(message: Message) -> bool:
+    for part in message.parts:
+        if type(part) is Attachment or (type(part) is ToolResult and part.attachments):
+            return True
+    return False
+
+
 def fit(message: Message, issuer: str, wire: Wire, preset: Preset, under_way: bool) -> Message:
     """The message as `issuer` may see it and accepts it."""
     if message.role == "user":

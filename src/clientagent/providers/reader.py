@@ -14,7 +14,7 @@ from clientagent.messages import Part, Reasoning, Step, Text, ToolCall
 from clientagent.providers import failures
 from clientagent.providers.codec import Reported
 from clientagent.providers.endpoint import Endpoint
-from clientagent.wire.jsontext import loads
+from clientagent.wire.jsontext import loads, loads_clean
 from clientagent.wire.sse import FIELDS, MAX_EVENT_BYTES, EventParser
 
 MAX_STREAM_BYTES = 512 * 2**20
@@ -24,8 +24,10 @@ _PADDING = b" \t\r\n\xef\xbb\xbf"
 
 
 def _is_error(payload: Any) -> bool:
-    return type(payload) is dict and bool(
-        payload.get("error") or payload.get("type") == "error" or payload.get("object") == "error"
+    return type(payload) is dict and (
+        payload.get("type") == "error"
+        or payload.get("object") == "error"
+        or ("error" in payload and bool(payload["error"]))
     )
 
 
@@ -46,8 +48,7 @@ class ReplyReader:
 
     def feed(self, data: bytes) -> None:
         self._size += len(data)
-        limit = MAX_EVENT_BYTES if self._events is None else MAX_STREAM_BYTES
-        if self._size > limit:
+        if self._size > (limit := MAX_STREAM_BYTES if self._events else MAX_EVENT_BYTES):
             raise LimitError(f"The reply is larger than the limit of {limit >> 20} MiB.")
         if self._events is None:
             self._body += data
@@ -82,16 +83,22 @@ class ReplyReader:
         decoder.text.complete(text, raw)
         return parts, Step(text, reasoning, (), (), decoder.stop, decoder.usage, raw)
 
-    def _read_events(self, events: list[tuple[str, str]], complete: bool = True) -> None:
+    def _read_events(self, events: list[tuple[str, bytes]], complete: bool = True) -> None:
         decoder = self.decoder
         for name, data in events:
             if decoder.closed:
                 return
             try:
-                event = loads(data)
+                event = loads_clean(data)
             except ValueError:
-                self._read_text_event(name, data.strip(), complete)
-                continue
+                text = data.decode("utf-8", "replace").strip()
+                try:
+                    event = text if text == "[DONE]" else loads(text)
+                except ValueError:
+                    event = text
+                if event is text:
+                    self._read_text_event(name, text, complete)
+                    continue
             if type(event) is dict:
                 if name and "type" not in event:
                     event["type"] = name
@@ -136,13 +143,10 @@ class ReplyReader:
         raise self._cut_off()
 
     def _read_plain(self) -> None:
-        body = self._body.decode("utf-8-sig", "replace").strip()
         try:
-            payload = self._last = loads(body)
+            payload = self._last = loads_clean(bytes(self._body))
         except ValueError:
-            if body.startswith("<"):
-                raise failures.bad_reply(self._endpoint, body, self._status) from None
-            raise self._cut_off() from None
+            payload = self._last = self._parsed_leniently()
         if isinstance(payload, list):  # Gemini's stream, where a proxy has dropped `alt=sse`
             for event in payload:
                 self._decode(self.decoder.event, event, self._status)
@@ -150,6 +154,15 @@ class ReplyReader:
             self._decode(self.decoder.whole, payload, self._status)
         if self.decoder.stop is None:
             raise failures.bad_reply(self._endpoint, payload, self._status)
+
+    def _parsed_leniently(self) -> Any:
+        body = self._body.decode("utf-8-sig", "replace").strip()
+        try:
+            return loads(body)
+        except ValueError:
+            if body.startswith("<"):
+                raise failures.bad_reply(self._endpoint, body, self._status) from None
+            raise self._cut_off() from None
 
     def _cut_off(self) -> AgentError:
         return CutOffError(

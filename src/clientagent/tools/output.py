@@ -13,7 +13,8 @@ from clientagent.wire.jsontext import dumps, loads
 
 # Providers want an object at the root, so any other answer is asked for under this name.
 _WRAPPER = "value"
-_FENCED = re.compile(r"```(?i:json)?(.*)```", re.DOTALL)
+_FENCED = r"(?s)```(?i:json)?(.*)```"
+_WRAPPED = rf'(?s)\{{\s*"{_WRAPPER}"\s*:(.*)\}}'
 _DEFINITIONS = ("$defs", "definitions")
 _STRUCTURE = {
     *("type", "properties", "required", "additionalProperties", "items", "enum", "const"),
@@ -24,12 +25,16 @@ _STRUCTURE = {
 class Output:
     """A JSON Schema, and a function, sync or async, from JSON values to an answer.
 
-    `validate` raises `ValueError` with words for the model if a value does not fit.
+    `validate` raises `ValueError` with words for the model if a value does not fit. With
+    `reads_text` it also takes the bytes of a value's JSON.
     """
 
-    def __init__(self, schema: Mapping[str, Any], validate: Callable[[Any], Any]) -> None:
+    def __init__(
+        self, schema: Mapping[str, Any], validate: Callable[[Any], Any], reads_text: bool = False
+    ) -> None:
         root = schemas.unfolded(dict(schema))
         self._validate = validate
+        self._reads_text = reads_text
         self._wrapped = root.get("type") != "object" or bool(root.keys() & {"anyOf", "oneOf"})
         if self._wrapped:
             root = _wrap(root)
@@ -48,11 +53,19 @@ class Output:
 
     async def read(self, text: str) -> Any:
         """The answer in a reply's text, or a `ValueError`."""
+        text = text.strip()
+        if not text.startswith(("{", "[", '"')) and (fenced := re.search(_FENCED, text)):
+            text = fenced[1].strip()
+        if self._wrapped and (wrapped := re.fullmatch(_WRAPPED, text)):
+            text = wrapped[1]
+        # Pydantic reads the text faster than we would, but lets through what JSON does not have.
+        if self._reads_text and "NaN" not in text and "Infinity" not in text:
+            return self._validate(text.encode())
         try:
-            value = _parsed(text)
+            value = loads(text, finite=True)
         except ValueError as error:
             raise ValueError(f"it is not valid JSON ({error})") from None
-        answer = self._validate(self.unwrap(value) if value else value)
+        answer = self._validate(value)
         return await answer if inspect.isawaitable(answer) else answer
 
 
@@ -72,22 +85,13 @@ def output_for(wanted: Any) -> Output:
 
 @lru_cache(maxsize=64)
 def _for_type(annotation: Any) -> Output:
-    return Output(*signatures.adapt(annotation))
+    return Output(*signatures.adapt(annotation), reads_text=True)
 
 
 @lru_cache(maxsize=64)
 def _for_schema(text: bytes) -> Output:
     schema = loads(text)
     return Output(schema, schemas.validator(schema, "answer"))
-
-
-def _parsed(text: str) -> Any:
-    try:
-        return loads(text.strip(), finite=True)
-    except ValueError:
-        if (fenced := _FENCED.search(text)) is None:
-            raise
-    return loads(fenced[1].strip(), finite=True)
 
 
 def _wrap(schema: Json) -> Json:

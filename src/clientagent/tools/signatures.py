@@ -58,7 +58,7 @@ def read_signature(handler: Callable[..., Any], notes: Mapping[str, str]) -> tup
 
 
 def adapt(annotation: Any) -> tuple[Json, Callable[[Any], Any]]:
-    """A type's JSON Schema, and a function from JSON values to that type or to a `ValueError`."""
+    """A type's JSON Schema, and a function from JSON, parsed or bytes, to it or a `ValueError`."""
     import pydantic
 
     try:
@@ -70,7 +70,7 @@ def adapt(annotation: Any) -> tuple[Json, Callable[[Any], Any]]:
     def validate(value: Any) -> Any:
         try:
             try:
-                text = dumps(value)
+                text = value if isinstance(value, bytes) else dumps(value)
             except InputError:  # `run_tool` may be given Python's own objects.
                 return adapter.validate_python(value)
             # As JSON, so that a strict model takes a date or a tuple in the form that JSON has.

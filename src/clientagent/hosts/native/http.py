@@ -89,7 +89,10 @@ class Client:
         trust: ssl.SSLContext | bool = True
         if url.scheme == "https":
             ca_file = self._ca_file or os.environ.get("SSL_CERT_FILE")
-            trust = _trust(ca_file or None, os.environ.get("SSL_CERT_DIR") or None)
+            ca_folder = os.environ.get("SSL_CERT_DIR")
+            # Otherwise aiohttp has already loaded the same certificates.
+            if ca_file or ca_folder or sys.platform == "darwin":
+                trust = _trust(ca_file or None, ca_folder or None)
         if len(self._routes) >= _MAX_ROUTES:
             self._routes.clear()
         route = self._routes[address] = (url, proxy, trust)
