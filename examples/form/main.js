@@ -1,7 +1,16 @@
 const $ = (id) => document.getElementById(id);
-const agent = ClientAgent.createAgent();
+let waiting = false;
+const agent = ClientAgent.createAgent({
+  // A sentence that was sent before there was a model is filled in once there is one.
+  onEvent({ type }) {
+    if (type === "profile:active" && waiting) queueMicrotask(() => $("assistant").requestSubmit());
+  },
+});
 const fields = [...$("booking").elements].filter((field) => field.name);
-const FORMATS = { date: "^[0-9]{4}-[0-9]{2}-[0-9]{2}$", time: "^[0-9]{2}:[0-9]{2}$" };
+const FORMATS = {
+  date: "^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])$",
+  time: "^([01][0-9]|2[0-3]):[0-5][0-9]$",
+};
 
 const property = (field) => (field.type === "checkbox" ? "checked" : "value");
 const report = (text) => ($("status").textContent = text);
@@ -30,8 +39,9 @@ const schema = {
 
 async function fill() {
   await ClientAgent.ready;
-  if (!agent.isReady()) {
-    report("Connect a model, and then try again.");
+  waiting = !agent.isReady();
+  if (waiting) {
+    report("Connect a model first.");
     return agent.openConfigPanel();
   }
   // The answer has been checked against the schema by the time it arrives here.

@@ -84,11 +84,9 @@ async def test_the_form_is_filled_from_one_sentence(tab, page, server):
     await tab.open("/examples/form/")
     await page.get_by_label("Diets and allergies").fill("No nuts")
     await page.get_by_role("button", name="Fill in the form").click()
+    answers = [CHAT.reply(json.dumps(BOOKING | misfit)) for misfit in ({"time": "25:30"}, {})]
+    server.answer(server.always, server.always, *answers)
     await connect(page, server)
-    server.answer(
-        CHAT.reply(json.dumps(BOOKING | {"time": "7:30 pm"})), CHAT.reply(json.dumps(BOOKING))
-    )
-    await page.get_by_role("button", name="Fill in the form").click()
     await expect(page.get_by_role("status")).to_contain_text("Filled in 7 of 8")
     read = "return Object.fromEntries(new FormData(booking))"
     assert await tab.run(read) == BOOKING | {"guests": "4", "diets": "No nuts", "highChair": "on"}

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from clientagent import create_agent
+from tests.mcp.servers import Guarded, consent
 from tests.panels.user import User, mcp_server, provider
 from tests.support.server import Fake, plain
 
@@ -125,8 +126,14 @@ async def test_a_command_is_split_as_people_type_it(agent):
     assert (server.command, server.args) == (r"C:\bin\run.exe", ("My Files", "#1", "it's"))
 
 
-async def test_a_server_that_wants_a_sign_in_offers_one(agent, fake):
-    user = User(agent, "mcp")
-    user.fill(url=URL)
-    await user.press("save_and_test")
-    assert (user.screen.name, user.screen.error) == ("sign_in", "")
+async def test_a_server_that_wants_a_sign_in_offers_one(server):
+    mcp = Guarded(server)
+    async with create_agent(open_url=consent) as agent:
+        user = User(agent, "mcp")
+        user.fill(url=mcp.url, name="Guarded")
+        await user.press("save_and_test")
+        assert (user.screen.name, user.screen.error, mcp.asked) == ("sign_in", "", [])
+        await user.press("sign_in")
+        assert "tool:echo" in user and not any(map(user.saw, mcp.tokens))
+        await user.press("sign_out", "tools:guarded")
+        assert user.screen.name == "sign_in"

@@ -96,8 +96,9 @@ async def test_a_key_and_a_header_can_be_replaced_and_removed(agent, user):
     await user.press("remove:headers.0", "save")
     saved = agent.load_profile("work")
     assert (saved.api_key, saved.headers) == ("typed-secret", {"X-New": "typed-secret"})
-    await user.press("edit:work", "forget_key", "save")
-    assert agent.load_profile("work").api_key == ""
+    await user.press("edit:work", "forget_key", "remove:base_url", "save")
+    saved = agent.load_profile("work")
+    assert (saved.api_key, saved.base_url) == ("", "https://work.invalid/v1")
 
 
 async def test_duplicate_activate_and_delete(agent, user):

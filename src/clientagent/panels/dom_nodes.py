@@ -159,7 +159,7 @@ def _field(field: Field, search: str) -> Node:
     if field.kind == "combo":
         choices, relations = _listbox(field, search)
         common |= relations
-    control = [_control(field, common), field.action and _button(field.action)]
+    control = [_control(field, common), _button(field.action) if field.action else None]
     inside = [label, link, node("div", "caj-control", control), *below, choices]
     return node("div", "caj-field", inside, key=field.name)
 

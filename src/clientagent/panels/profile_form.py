@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from clientagent import entries, urls
 from clientagent.errors import BadKeyError, Cause, SettingsError
@@ -151,12 +153,12 @@ class ProfileForm(Form):
         return bool(own) or self._needs_address or self.preset.base_url.startswith("http:")
 
     def _address_field(self) -> Field:
-        hidden = urls.public(url := self._kept.base_url or "") != url and self._kept is self.stored
-        return self.field(
-            "base_url",
-            placeholder=self.preset.base_url or "https://example.com/v1",
-            hint=self.say("address_hidden") if hidden else "",
-        )
+        field = self.field("base_url", placeholder=self.preset.base_url or "https://example.com/v1")
+        url = self.stored.base_url or ""
+        if self._kept is not self.stored or url == urls.public(url):
+            return field
+        forget = self.button("remove:base_url", partial(self._forget, base_url=urls.public(url)))
+        return replace(field, hint=self.say("address_hidden"), action=forget)
 
     def _key_field(self) -> Field:
         preset, kept = self.preset, self._kept
@@ -167,7 +169,9 @@ class ProfileForm(Form):
         if field.filled:
             return field
         if kept.api_key or kept.api_key_in_keychain:
-            forget = self.button("forget_key", self._forget_key)
+            forget = self.button(
+                "forget_key", partial(self._forget, api_key="", api_key_in_keychain=False)
+            )
             return replace(field, placeholder=MASK, hint=self.say("key_kept"), action=forget)
         if self.stored.api_key or self.stored.api_key_in_keychain:
             return replace(field, hint=self.say("key_dropped"))
@@ -187,8 +191,8 @@ class ProfileForm(Form):
     def set_key(self, key: str) -> None:
         self.typed["api_key"] = key
 
-    def _forget_key(self) -> None:
-        self.stored = replace(self.stored, api_key="", api_key_in_keychain=False)
+    def _forget(self, **emptied: Any) -> None:
+        self.stored = replace(self.stored, **emptied)
 
     # The page
 

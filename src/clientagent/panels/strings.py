@@ -82,7 +82,7 @@ ENGLISH = {
     "other_provider": "Another server (OpenAI-compatible)",
     "base_url": "Address",
     "address_needed": "This provider needs the address of its API.",
-    "address_hidden": "The saved address has a login or a query, which is kept and not shown.",
+    "address_hidden": "It also has a login or a query, which is hidden, and stays unless removed.",
     "api_key": "API key",
     "get_key": "Get a key from {provider}",
     "key_kept": "A key is saved. Leave this empty to keep it.",
