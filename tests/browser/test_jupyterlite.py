@@ -97,6 +97,8 @@ async def test_the_wheel_installs_opens_its_panel_and_answers(lite, tab, server)
     page.set_default_timeout(120_000)
     await tab.open("/lite/repl/index.html?" + urlencode({"kernel": "python", "code": OPEN}))
     panel = page.locator(".caj-notebook")
+    first = page.locator(".caj-notebook form, [data-mime-type$='stderr']").first
+    assert "Provider" in await first.inner_text()
     await panel.get_by_label("Provider").select_option("openai-compatible")
     await panel.get_by_label("Address").fill(f"{server.url}/v1")
     await panel.get_by_label("API key").fill(KEY)

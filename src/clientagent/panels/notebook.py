@@ -51,6 +51,8 @@ class NotebookView(AnyWidget):
 
     def run(self) -> None:
         """Show the panel under the running cell, and return at once."""
+        # JupyterLite can wait for its stored settings in a cell, but not in a message's handler.
+        self._draw()
         display(self)  # type: ignore[no-untyped-call]
 
     def _receive(self, _: object, message: dict[str, Any], buffers: list[memoryview]) -> None:
