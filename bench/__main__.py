@@ -1,4 +1,4 @@
-"""Race clientagent against its peers, in client CPU: `uv run --group bench python -m bench`."""
+"""Race clientagent against its peers, in client CPU."""
 
 import argparse
 import compileall

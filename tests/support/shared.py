@@ -2,11 +2,14 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 import pytest
 
-RECORDINGS = Path(__file__).parents[3] / "shared" / "recordings"
+ROOT = Path(__file__).parents[2]
+RECORDINGS = ROOT.parent / "shared" / "recordings"
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
 
 def unavailable(reason):
@@ -21,6 +24,11 @@ def recorded(*names):
         return [None]
     lines = [line for name in names for line in (RECORDINGS / name).read_bytes().splitlines()]
     return [pytest.param(case, id=case["id"]) for case in map(json.loads, lines)]
+
+
+def samples(page, language):
+    """The code blocks in that language on a page of the manual."""
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"))
 
 
 def need(case):
