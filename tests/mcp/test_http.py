@@ -1,6 +1,7 @@
 """HTTP servers that misbehave."""
 
 import json
+from importlib.metadata import version
 
 import pytest
 
@@ -61,6 +62,19 @@ async def test_an_answer_counts_though_its_stream_stays_open(agent_for, mcp):
     assert (await agent_for(mcp.url).call_mcp_tool("s", "echo")).text == "hi"
     pong = {"jsonrpc": "2.0", "id": "p", "result": {}}
     await until(lambda: pong in [seen.json for seen in mcp.server.requests])
+
+
+async def test_a_handshake_on_a_stream_that_stays_open_gives_its_session(agent_for, mcp):
+    def greet(seen):
+        response = sse([answer(seen, protocolVersion="2025-03-26")], end="hang")
+        response.headers["mcp-session-id"] = mcp.session
+        return response
+
+    mcp.on["initialize"] = greet
+    assert (await agent_for(mcp.url).call_mcp_tool("s", "echo")).text == "done"
+    assert "mcp-protocol-version" not in mcp.server.requests[-1].headers
+    sent = mcp.server.requests[1].json["params"]["clientInfo"]
+    assert sent == {"name": "clientagent", "version": version("clientagent")}
 
 
 async def test_progress_keeps_a_call_alive_and_comments_do_not(agent_for, mcp):

@@ -74,7 +74,9 @@ async def test_a_popup_signs_in_even_if_it_is_cut_off_from_the_page(tab, server,
 async def test_a_closed_popup_and_a_command_are_errors(tab, server):
     mcp = Guarded(allow_cors(server))
     mcp.page_headers = {"cache-control": "no-store"}
-    await (await popup_for(tab, mcp)).close()
+    popup = await popup_for(tab, mcp)
+    await tab.page.wait_for_timeout(1500)
+    await popup.close()
     assert "window was closed" in await tab.run("return outcome")
     said = await tab.run(
         "agent.saveMcpServer('c', { command: 'npx' }); return agent.listMcpTools('c').catch(String)"

@@ -153,9 +153,9 @@ class Client:
             items += list_of(result.get(kind), dict)
             ttl = result.get("ttlMs")
             seconds = min(seconds, ttl / 1000 if isinstance(ttl, int) and ttl < 2**53 else 0)
-            if not isinstance(cursor := result.get("nextCursor"), str) or (
-                not cursor and not (result.get(kind) and self._peer and self._peer.meta)
-            ):
+            cursor = result.get("nextCursor")
+            # An empty cursor is a cursor since 2026-07-28. Older servers mean the end by it.
+            if not isinstance(cursor, str) or not (cursor or "resultType" in result):
                 return {**raw, "result": {**result, kind: items}}, seconds
             if cursor in cursors:
                 break

@@ -113,8 +113,6 @@ class StreamablePeer(_HttpPeer):
         response = await self._read(request, call)
         if not response.ok:
             raise self._ruined(response)
-        if message.get("method") == "initialize":
-            self._session = response.headers.get("mcp-session-id", "")
         if call is None or call.outcome is not None:
             return
         if response.events is not None:
@@ -132,6 +130,9 @@ class StreamablePeer(_HttpPeer):
             # A stream that breaks is one that has ended: it may be whole, or can be resumed.
             if response.events is None or error.__cause__ is None:
                 raise
+        finally:
+            if not self.version and not self._session and response.ok:
+                self._session = response.headers.get("mcp-session-id", "")
         if response.events is not None and call is not None and call.outcome is None:
             for name, data in response.events.unfinished():
                 self._on_event(call, name, data)

@@ -18,8 +18,11 @@ from clientagent.interrupts import sleep
 from clientagent.ports import Host
 
 _CHANNEL = "clientagent-sign-in"
+_CLOSED = "The sign-in window was closed."
 _LOOK_SECONDS = 0.1
-# A popup that was cut off also seems closed, but then the focus stays with it.
+# A popup that was cut off also seems closed. So it counts as closed only if it was seen on the
+# sign-in page for a while, and the focus has then stayed with our page.
+_LOOKS_AWAY = 4
 _LOOKS_UNTIL_GIVEN_UP = 30
 
 
@@ -48,22 +51,27 @@ class PopupRedirect:
         channel.onmessage = listener = create_proxy(lambda event: addresses.append(str(event.data)))
         try:
             if self._open_url is None:
+                if self._popup.closed:
+                    raise SignInError(_CLOSED)
                 with suppress(JsException):
                     self._popup.location.replace(url)
             elif inspect.isawaitable(shown := self._open_url(url)):
                 await shown
-            looks = 0
+            looks = away = 0
             while looks < _LOOKS_UNTIL_GIVEN_UP:
                 await sleep(self._host, _LOOK_SECONDS)
                 if self._popup is not None:
                     # Its address can't be read while it is on another origin.
-                    with suppress(JsException, AttributeError):
+                    try:
                         addresses.append(self._popup.location.href)
-                    looks = looks + 1 if self._popup.closed and js.document.hasFocus() else 0
+                    except (JsException, AttributeError):
+                        away += not self._popup.closed
+                    gone = away >= _LOOKS_AWAY and self._popup.closed and js.document.hasFocus()
+                    looks = looks + 1 if gone else 0
                 while addresses:
                     if is_ours(query := dict(parse_qsl(urlsplit(addresses.pop()).query))):
                         return query
-            raise SignInError("The sign-in window was closed.")
+            raise SignInError(_CLOSED)
         finally:
             channel.close()
             listener.destroy()

@@ -9,6 +9,7 @@ import atexit
 import concurrent.futures
 import os
 import queue
+import select
 import shutil
 import signal
 import subprocess
@@ -74,16 +75,30 @@ class Child:
         except BaseException:
             self._end_group()
             raise
+        assert self._process.stdin is not None
+        self._stdin = self._process.stdin
+        self._writing = threading.Lock()
+        self._queued = 0
+        if sys.platform != "win32":
+            self._room = select.poll()
+            self._room.register(self._stdin, select.POLLOUT)
         _running.add(self)
         self._readers = [
             _start(self._read, self._process.stdout, feed),
             _start(self._read, self._process.stderr, self._keep_stderr),
         ]
-        _start(self._write, self._process.stdin)
+        _start(self._write_queued)
         _start(self._reap)
 
     def write(self, data: bytes) -> None:
-        self._outbox.put(data)
+        with self._writing, suppress(OSError, ValueError):
+            # Waking a thread costs more than the rest of a call, so what can't block goes now.
+            fits = sys.platform != "win32" and len(data) <= select.PIPE_BUF and self._room.poll(0)
+            if fits and not self._queued:
+                self._stdin.write(data)
+            else:
+                self._queued += 1
+                self._outbox.put(data)
 
     def stop(self) -> None:
         self._outbox.put(None)
@@ -100,12 +115,16 @@ class Child:
     def _keep_stderr(self, data: bytes) -> None:
         self.stderr = (self.stderr + data)[-_KEPT_STDERR:]
 
-    def _write(self, pipe: IO[bytes]) -> None:
-        with suppress(OSError), pipe:
+    def _write_queued(self) -> None:
+        with suppress(OSError):
             while (data := self._outbox.get()) is not None:
                 rest = memoryview(data)
                 while rest:
-                    rest = rest[pipe.write(rest) :]
+                    rest = rest[self._stdin.write(rest) :]
+                with self._writing:
+                    self._queued -= 1
+        with self._writing:
+            self._stdin.close()
         self.stop()
         if concurrent.futures.wait([self.ended], _LAST_CHANCE).not_done:
             # There is no guard, or the child has left its group.
