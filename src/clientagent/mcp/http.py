@@ -135,7 +135,7 @@ class StreamablePeer(_HttpPeer):
                 self._session = response.headers.get("mcp-session-id", "")
         if response.events is not None and call is not None and call.outcome is None:
             for name, data in response.events.unfinished():
-                self._on_event(call, name, data)
+                self._on_event(call, name, data.decode("utf-8", "replace"))
         return response
 
     async def _resume(self, response: Response, call: Call) -> None:
