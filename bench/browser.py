@@ -2,6 +2,7 @@
 
 Needs what the browser tests need, and uv to fetch the SDK's wheels for Pyodide. Contestants take
 turns, and each time is the best of its rounds, since other work on the machine only ever adds.
+A chunk's cost is the CPU time of the page's thread.
 """
 
 import asyncio
@@ -56,21 +57,13 @@ const count = async (stream, read = (chunk) => chunk) => {
 };
 const profile = { provider: "bench", model: "m", apiKey: "k", baseURL: url };
 const [bursting, dripping] = [{}, { fetch: drip }].map((more) => ours.createAgent({ profile, ...more }));
-const contestants = {
+globalThis.contestants = {
   "burst ours": () => count(bursting.stream("Hi")),
   "burst rival": () => pyodide.globals.get("sdk")(),
   "drip ours": () => count(dripping.stream("Hi")),
   "drip rival": () => count(pyodide.globals.get("generator")(drip()), JSON.parse),
 };
-const best = {};
-for (let round = 0; round < rounds; round++) {
-  for (const [name, run] of Object.entries(contestants)) {
-    const start = performance.now(), chunks = await run();
-    if (chunks != events.length - 1) throw new Error(`${name} gave ${chunks} chunks.`);
-    best[name] = Math.min(best[name] ?? Infinity, (1000 * (performance.now() - start)) / chunks);
-  }
-}
-return best;
+return Object.keys(contestants);
 """
 
 
@@ -95,17 +88,35 @@ def download_sdk(folder):
     platform = "--only-binary :all: --python-version 3.14 --platform pyemscripten_2026_0_wasm32"
     wanted = [f"openai=={version('openai')}", "httpx2-jsfetch"]
     command = ["uv", "tool", "run", "pip", "download", "-q", *platform.split(), "-d", folder]
-    subprocess.run([*command, *wanted], check=True)
+    subprocess.run([*command, *wanted], check=True, capture_output=True)
     # pip reads markers for this machine, and so brings what only sockets need.
     unwanted = ("h11", "httpcore", "truststore")
     return [f"/sdk/{p.name}" for p in Path(folder).iterdir() if not p.name.startswith(unwanted)]
 
 
+async def timed(tab, script):
+    """A script's result, and the CPU seconds that the page's thread spent on it."""
+    session = await tab.context.new_cdp_session(tab.page)
+    await session.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+    async def now():
+        metrics = (await session.send("Performance.getMetrics"))["metrics"]
+        return next(metric["value"] for metric in metrics if metric["name"] == "ThreadTime")
+
+    start = await now()
+    result = await tab.run(script)
+    spent = await now() - start
+    await session.detach()
+    return result, spent
+
+
 async def boot(chromium, script):
-    """Milliseconds until ready, in a context that has nothing cached."""
+    """Milliseconds until ready, of CPU and on the clock, in a context that has nothing cached."""
     async with Tab(chromium) as tab:
         await tab.open()
-        return await tab.run(f"const t = performance.now(); {script} return performance.now() - t;")
+        script = f"const start = performance.now(); {script} return performance.now() - start;"
+        clock, cpu = await timed(tab, script)
+        return cpu * 1000, clock
 
 
 async def streams(chromium):
@@ -115,7 +126,7 @@ async def streams(chromium):
         async with Tab(chromium) as tab:
             tab.site.folders["/sdk/"] = folder
             await tab.open()
-            return await tab.run(
+            names = await tab.run(
                 f"""{OURS} {STOCK}
                 await pyodide.loadPackage(wheels.map((path) => location.origin + path));
                 pyodide.globals.set("url", url), pyodide.runPython(rivals); {STREAMS}""",
@@ -123,15 +134,21 @@ async def streams(chromium):
                 url=f"{server.url}/v1",
                 rivals=RIVALS,
                 events=events(),
-                rounds=2 * ROUNDS,
             )
+            costs = {name: [] for name in names}
+            for name in names * 2 * ROUNDS:
+                chunks, spent = await timed(tab, f"return contestants[{name!r}]()")
+                assert chunks == CHUNKS, name
+                costs[name].append(spent / chunks * 1e6)
+            return {name: min(spent) for name, spent in costs.items()}
 
 
 async def main():
     with Chromium() as chromium:
-        boots = [[await boot(chromium, s) for s in (OURS, STOCK)] for _ in range(ROUNDS)]
-        ours, stock = map(min, zip(*boots, strict=True))
-        print(f"Ready: {ours:.0f} ms, stock Pyodide {stock:.0f} ms, {stock / ours:.2f}x as fast")
+        boots = [await boot(chromium, script) for script in (OURS, STOCK) * ROUNDS]
+        for index, kind in enumerate(("CPU", "clock")):
+            ours, stock = (min(times[index] for times in boots[side::2]) for side in (0, 1))
+            print(f"Ready, {kind}: {ours:.0f} ms, stock {stock:.0f} ms, {stock / ours:.2f}x as fast")
         best = await streams(chromium)
     for kind, rival in (("burst", "the OpenAI SDK"), ("drip", "a per-chunk async generator")):
         ours, theirs = best[f"{kind} ours"], best[f"{kind} rival"]

@@ -110,7 +110,8 @@ export async function connect(python) {
           if (!batch) await new Promise((resolve) => (wake = resolve));
           for (const piece of batch ? unpack(batch) : []) {
             if (signal?.aborted) throw await outcome.then(() => signal.reason);
-            yield piece;
+            const { 0: text, 1: raw } = piece;
+            yield Array.isArray(piece) ? { type: "text", text, delta: text, raw } : piece;
           }
         }
         pieces.reply = await outcome;

@@ -3,6 +3,7 @@
 import { spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import fs from "node:fs";
+import os from "node:os";
 import path from "node:path";
 import { fileURLToPath } from "node:url";
 import * as esbuild from "esbuild";
@@ -59,9 +60,22 @@ async function bundlePython() {
     pyodide.mountNodeFS(`/source/${name}`, path.join(folder, name));
   }
   pyodide.runPython(read(here, "bundle.py").toString());
-  const zip = pyodide.globals.get("bundle")("/source");
-  const api = pyodide.pyimport("clientagent.hosts.browser.bridge").describe();
-  return { zip: zip.toJs(), api: api.toJs({ dict_converter: Object.fromEntries }) };
+  return pyodide.globals.get("bundle")("/source").toJs();
+}
+
+/** Starts from the zip, to be sure that nothing is missing in it, and asks for the API. */
+async function tryOut(zip, modules) {
+  const folder = fs.mkdtempSync(path.join(os.tmpdir(), "clientagent-"));
+  try {
+    const stdLibURL = path.join(folder, "python.zip");
+    fs.writeFileSync(stdLibURL, zip);
+    const pyodide = await loadPyodide({ stdLibURL });
+    for (const name of modules) pyodide.pyimport(name);
+    const api = pyodide.pyimport("clientagent.hosts.browser.bridge").describe();
+    return api.toJs({ dict_converter: Object.fromEntries });
+  } finally {
+    fs.rmSync(folder, { recursive: true });
+  }
 }
 
 async function bundleScript(entry, data, options) {
@@ -89,7 +103,8 @@ async function bundleScript(entry, data, options) {
 }
 
 async function build() {
-  const { zip, api } = await bundlePython();
+  const [zip, modules] = await bundlePython();
+  const api = await tryOut(zip, modules);
   const lock = { info: JSON.parse(read(stock, "pyodide-lock.json")).info, packages: {} };
   const data = { api, lock };
   return {
