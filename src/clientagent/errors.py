@@ -64,6 +64,16 @@ class AgentError(Exception):
     steps: tuple[Step, ...] = ()
     usage: Usage = Usage()
 
+    # `from None` only stops the error behind this one from being printed. That one may hold a
+    # settings file or a server's echo of a key, and error trackers read it all the same.
+    @property
+    def __context__(self) -> BaseException | None:
+        return None if self.__suppress_context__ else super().__context__
+
+    @__context__.setter
+    def __context__(self, context: BaseException | None) -> None:
+        vars(BaseException)["__context__"].__set__(self, context)
+
 
 class InputError(AgentError, ValueError):
     """A call was given something that it can't use."""

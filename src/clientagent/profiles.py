@@ -1,15 +1,29 @@
 """A profile: the user's choice of provider, model and key."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from clientagent import entries, urls
+from clientagent.errors import SettingsError
 from clientagent.messages import Json
 
 
 def _ids(name: str, value: Any) -> tuple[str, ...]:
     return tuple(id.strip() for id in entries.texts(name, value) if id.strip())
+
+
+def _variable(name: str, value: Any) -> str:
+    """Messages show this name, so a key that was pasted in its place must not pass."""
+    text = entries.line(name, value)
+    if text and (not text.isidentifier() or re.search(r"[a-zA-Z0-9]{24}", text)):
+        raise SettingsError(
+            f"{name} must be the name of an environment variable, such as MY_KEY. "
+            "The key itself goes in api_key.",
+            name,
+        )
+    return text
 
 
 _READERS: dict[str, entries.Reader] = {
@@ -19,7 +33,7 @@ _READERS: dict[str, entries.Reader] = {
     "name": entries.line,
     "provider_type": lambda name, value: entries.line(name, value).lower() or None,
     "api_key": entries.header_value,
-    "api_key_env": entries.line,
+    "api_key_env": _variable,
     "api_key_in_keychain": lambda name, value: value is not None and entries.switch(name, value),
     "base_url": lambda name, value: entries.line(name, value) or None,
     "system_prompt": entries.text,

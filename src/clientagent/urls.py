@@ -32,6 +32,11 @@ def is_private(url: str) -> bool:
         return "." not in host or host.endswith((".localhost", ".local", ".internal", ".lan"))
 
 
+def names_a_secret(name: str) -> bool:
+    """Whether a header or a query's parameter of this name holds a credential, by its look."""
+    return bool(re.search(r"(?i)key|token|auth|secret|pass|cookie|sig|cred|^code$", name))
+
+
 def is_page_path(url: str) -> bool:
     """Whether the URL is a path on a page's own origin, such as `/api/v1`."""
     return url.startswith("/") and url[1:2] not in ("/", "\\")

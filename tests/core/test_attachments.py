@@ -121,6 +121,7 @@ async def test_a_public_url_is_left_to_the_provider(fake, wire):
     [
         (GEMINI, "https://files.invalid/cat.png"),
         (CHAT, "https://files.invalid/cat"),
+        (CHAT, "https://files.invalid/cat.png?X-Amz-Signature=password"),
         (CHAT, "http://127.0.0.1:9/cat.png"),
         (CHAT, "https://me:password@files.invalid/cat.png"),
     ],
@@ -148,3 +149,39 @@ async def test_a_tool_can_return_an_image(fake, wire):
     agent.register_tool("look", lambda: ToolOutput("A cat", (Attachment("image/png", PNG),)))
     await agent.ask("Hi")
     assert encoded(PNG) in fake.requests[1].body and b"A cat" in fake.requests[1].body
+
+
+@pytest.mark.parametrize(
+    ("file", "seen"),
+    [
+        (Attachment(data=PNG), encoded(PNG)),
+        (Attachment("text/csv", b"a;b\r\n"), b"a;b\\n"),
+        (Attachment("text/plain", b"\xff\0"), b"can't be sent"),
+        ("cat.png", b"str is not an Attachment"),
+    ],
+)
+async def test_a_tools_file_is_read_as_any_other_and_the_session_resumes(fake, file, seen):
+    agent = fake.answer(CHAT.reply(calls=[("c1", "look", {})]), CHAT.reply("Ok")).agent()
+    agent.register_tool("look", lambda: ToolOutput("Here", (file,)))
+    session = agent.create_session()
+    await session.ask("Hi")
+    assert seen in fake.requests[1].body
+    assert agent.create_session(session.to_json()).to_json() == session.to_json()
+
+
+@pytest.mark.parametrize(
+    "digits", ["iVBORw0KGgr7//4=", "iVBORw0KGgr7__4", "iVBORw0K\nGgr7%2F/4%3D"]
+)
+async def test_a_data_url_in_any_spelling_keeps_its_bytes(fake, digits):
+    await fake.answer(CHAT.reply("Ok")).agent().ask("Hi", attachments=[f"data:;BASE64,{digits}"])
+    assert b"data:image/png;base64,iVBORw0KGgr7//4=" in fake.requests[0].body
+
+
+async def test_only_a_tilde_on_its_own_is_the_home_folder(fake, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("USERPROFILE", str(tmp_path))
+    (tmp_path / "~$draft.txt").write_text("Words")
+    given = ["~$draft.txt", "~/~$draft.txt"]
+    await fake.answer(CHAT.reply("Ok")).agent().ask("Hi", attachments=given)
+    assert fake.requests[0].body.count(b"Words") == 2

@@ -1,5 +1,7 @@
 """What one call may set, as each wire spells it."""
 
+from contextlib import nullcontext
+
 import pytest
 
 from clientagent import InputError, NoProfileError
@@ -78,6 +80,13 @@ BUDGETED = {"thinking": {"type": "enabled", "budget_tokens": 2048}, "temperature
         (ANTHROPIC, "claude-haiku-4-5", "low", BUDGETED),
         (ANTHROPIC, "claude-sonnet-4-20250514", "low", BUDGETED),
         (ANTHROPIC, "claude-haiku-4-5", "none", {"thinking": {"type": "disabled"}}),
+        (ANTHROPIC, "claude-opus-5", "none", {"thinking": {"type": "disabled"}}),
+        (ANTHROPIC, "claude-opus-5-5", "none", ADAPTIVE),
+        (ANTHROPIC, "claude-fable-5", "none", ADAPTIVE),
+        (GEMINI, "gemini-2.5-pro", "none", {"thinkingConfig": {"thinkingBudget": 128}}),
+        (GEMINI, "gemini-3.5-flash", "none", {"thinkingConfig": {"thinkingLevel": "MINIMAL"}}),
+        (GEMINI, "gemini-3.8-flash", "none", {"thinkingConfig": {"thinkingLevel": "LOW"}}),
+        (GEMINI, "gemini-3.1-pro-preview", "none", {"thinkingConfig": {"thinkingLevel": "LOW"}}),
         (GEMINI, "gemini-2.5-flash", "none", {"thinkingConfig": {"thinkingBudget": 0}}),
         (
             GEMINI,
@@ -91,6 +100,38 @@ async def test_reasoning_effort(fake, wire, model, effort, sent):
     agent = fake.answer(wire.reply("Ok")).agent(wire, {"temperature": 0.2})
     await agent.ask("Hi", model=model, reasoning_effort=effort)
     assert {name: spelled(fake.requests[0].json).get(name) for name in sent} == sent
+
+
+@pytest.mark.parametrize(
+    ("model", "sent"),
+    [
+        *((m, 0.2) for m in ("claude-sonnet-4-6", "claude-sonnet-4-20250514", "claude-3-7-sonnet")),
+        *((m, None) for m in ("claude-opus-4-7", "claude-sonnet-5", "claude-mythos-preview")),
+    ],
+)
+async def test_a_temperature_goes_only_to_a_claude_that_takes_one(fake, model, sent):
+    await (
+        fake.answer(ANTHROPIC.reply("Ok")).agent(ANTHROPIC).ask("Hi", model=model, temperature=0.2)
+    )
+    assert fake.requests[0].json.get("temperature") == sent
+
+
+@pytest.mark.parametrize(
+    ("model", "effort", "refused"),
+    [
+        ("claude-haiku-4-5", "low", True),
+        ("claude-opus-4-6", "low", False),
+        ("claude-fable-5", None, False),
+        ("claude-fable-5-1", None, True),
+        ("claude-sonnet-5-5", None, True),
+    ],
+)
+async def test_a_call_that_claude_cannot_be_forced_to_is_refused(fake, model, effort, refused):
+    agent = fake.answer(ANTHROPIC.reply("Ok")).agent(ANTHROPIC, {"model": model})
+    agent.register_tool("look", lambda: 1)
+    with pytest.raises(InputError, match="tool_choice") if refused else nullcontext():
+        await agent.ask("Hi", tool_choice="required", reasoning_effort=effort)
+    assert bool(fake.requests) != refused
 
 
 @pytest.mark.parametrize(("model", "asked"), [("gpt-4o", False), ("gpt-5.4", True), ("o3", True)])

@@ -118,3 +118,15 @@ async def test_faults_of_the_settings_are_causes_too():
     agent = create_agent()
     assert (await agent.check()).cause == "no_profile"
     assert (await agent.check({"provider": "mine", "model": "m"})).cause == "bad_settings"
+
+
+async def test_an_unknown_model_stays_one_where_no_list_can_be_had(fake):
+    fake.answer(plain({"error": {"code": "model_not_found"}}, 404))
+    fake.always = plain({"error": "Forbidden"}, 401)
+    assert (await fake.agent().check()).cause == "unknown_model"
+
+
+async def test_the_address_that_failed_is_not_offered_as_the_right_one(fake):
+    fake.always = plain(b"<html>Log in to this network</html>")
+    profile = {"provider": "groq", "base_url": "https://api.groq.com/openai/v1"}
+    assert "likely right" not in str(await fake.agent(CHAT, profile).check())

@@ -4,7 +4,7 @@ import pytest
 
 from clientagent import AgentError, NoProfileError, OutageError
 from tests.support.server import KEY, Response, plain, sse
-from tests.support.wires import ANTHROPIC, CHAT, GEMINI, WIRES, run
+from tests.support.wires import ANTHROPIC, CHAT, GEMINI, RESPONSES, WIRES, run
 
 DOWN = plain({"error": "Down"}, 503)
 CALL = [("c1", "look", {})]
@@ -73,3 +73,13 @@ async def test_the_user_names_them_in_the_profile_and_unfit_ones_are_passed_over
 def test_a_mistyped_fallback_shows_at_once(fake):
     with pytest.raises(NoProfileError, match="wrok"):
         fake.agent(fallback=["wrok"])
+
+
+async def test_encrypted_reasoning_does_not_go_to_another_account(fake):
+    signed = RESPONSES.reply(calls=[("c1", "look", {})], signature="SEALED")
+    fake.answer(signed, plain({"error": "Slow down"}, 429), RESPONSES.reply("Ok"))
+    spare = fake.profile(RESPONSES, api_key="another-account")
+    agent = fake.agent(RESPONSES, fallback=[spare], max_retries=0)
+    agent.register_tool("look", lambda: 1)
+    await agent.ask("Hi")
+    assert [b"SEALED" in seen.body for seen in fake.requests] == [False, True, False]

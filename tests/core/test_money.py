@@ -1,5 +1,8 @@
 """Usage, cost and caps."""
 
+import json
+from decimal import Decimal
+
 import pytest
 
 from clientagent import BudgetError, CutOffError, Usage, create_agent
@@ -136,3 +139,32 @@ async def test_a_spent_session_sends_nothing_even_when_resumed(fake):
     with pytest.raises(BudgetError, match="session"):
         await agent.create_session(session.to_json(), token_cap=30).ask("Three")
     assert len(fake.requests) == 2
+
+
+@pytest.mark.parametrize("price", [lambda *_: 1 / 0, lambda *_: float("nan"), lambda *_: "1"])
+async def test_a_faulty_price_loses_no_reply_and_passes_no_cap(fake, price, caplog):
+    fake.always = CHAT.reply("Ok")
+    reply = await fake.agent(price=price).ask("Hi")
+    assert (reply.text, reply.usage.input_tokens, reply.usage.cost) == ("Ok", 10, None)
+    assert "price failed" in caplog.text
+    with pytest.raises(BudgetError, match="can't be kept"):
+        await fake.agent(price=price).ask("Hi", cost_cap=1)
+
+
+async def test_a_price_may_be_a_decimal(fake):
+    session = fake.answer(CHAT.reply("Ok")).agent(price=lambda *_: Decimal("0.5")).create_session()
+    await session.ask("Hi")
+    assert json.loads(session.to_json())["usage"]["cost"] == 0.5
+
+
+@pytest.mark.parametrize("cap", [{"token_cap": 500}, {"cost_cap": 500}], ids=str)
+async def test_replies_that_are_stopped_count_against_a_cap(fake, wire, cap):
+    agent = fake.answer(wire.reply("Ok")).agent(wire, price=lambda *given: sum(given[2].counts[:2]))
+    session = agent.create_session(**cap)
+    await session.ask("Hi")
+    fake.always = sse(wire.unfinished("word " * 140 + "end"), "hang")
+    with pytest.raises(BudgetError, match="session was stopped"):
+        for _ in range(4):
+            async with session.stream("Hi") as stream:
+                await anext(aiter(stream))
+    assert len(fake.requests) == 4

@@ -3,7 +3,7 @@
 import json
 import random
 from dataclasses import dataclass
-from typing import Literal, TypedDict
+from typing import Annotated, Literal, TypedDict
 
 import pytest
 
@@ -28,6 +28,17 @@ class City:
 class CityDict(TypedDict):
     name: str
     people: int
+
+
+@dataclass
+class Trip:
+    stops: list[CityDict]
+
+
+@dataclass
+class Reading:
+    value: int
+    unit: str
 
 
 def sent_schema(body):
@@ -68,6 +79,11 @@ async def test_the_schema_is_sent_and_the_answer_is_parsed(fake, wire, method):
         (Literal["yes", "no"], '"yes"', "yes"),
         (bool, '{"value": false}', False),
         (dict[str, int], '{"value": 1}', {"value": 1}),
+        (Trip, json.dumps({"stops": [OSLO]}), Trip([OSLO])),
+        (Reading | City, '{"value": 3, "unit": "m"}', Reading(3, "m")),
+        (Annotated[int, {"unhashable": 1}], "1", 1),
+        (list[str], '["\\ud83d"]', ["\ufffd"]),
+        (int, '<think>Is it ```json\n1\n```?</think>\n{"value": 2}', 2),
         (City | None, '{"value": null}', None),
         (City, f"Sure!\n```json\n{json.dumps(OSLO)}\n```", City("Oslo", 700000)),
     ],
@@ -145,7 +161,7 @@ async def test_an_unfinished_answer_is_no_answer(fake, wire, stop, words):
 
 async def test_it_works_with_tools(fake, wire, method):
     fake.answer(wire.reply(calls=[("c1", "census", {})]), wire.reply(json.dumps(OSLO)))
-    agent = fake.agent(wire)
+    agent = fake.agent(wire, {"provider": "openai"})
     agent.register_tool("census", lambda: 700000)
     assert (await run(agent, method, output=CITY)).output == OSLO
     assert wire.results(fake.requests[1].json) == ["700000"]
@@ -153,7 +169,12 @@ async def test_it_works_with_tools(fake, wire, method):
 
 
 @pytest.mark.parametrize(
-    ("wire", "profile"), [(GEMINI, {"model": "gemini-2.5-flash"}), (CHAT, {"provider": "ollama"})]
+    ("wire", "profile"),
+    [
+        (GEMINI, {"provider": "google", "model": "gemini-2.5-flash"}),
+        (CHAT, {"provider": "ollama"}),
+        (CHAT, {"provider": "mine"}),
+    ],
 )
 async def test_a_schema_that_would_block_tools_waits_for_a_misfit(fake, wire, profile):
     agent = fake.answer(wire.reply("Oslo"), wire.reply(json.dumps(OSLO))).agent(wire, profile)
@@ -170,11 +191,45 @@ async def test_a_provider_that_refuses_the_schema_is_asked_in_words(fake, wire):
     assert sent_schema(fake.requests[1].json) is None
 
 
+async def test_prose_that_runs_into_the_token_limit_is_a_misfit(fake, wire):
+    fake.answer(wire.reply("Oslo is a fine", stop="length"), wire.reply(json.dumps(OSLO)))
+    assert (await fake.agent(wire).ask("Hi", output=CITY)).output == OSLO
+
+
 @pytest.mark.parametrize(
-    "output", ["City", [int], {"type": "thing"}, {"$ref": "https://fake.invalid/schema.json"}]
+    ("schema", "wrong", "right"),
+    [
+        ({"properties": CITY["properties"]}, "Oslo", OSLO),
+        (CITY | {"unevaluatedProperties": False}, OSLO | {"more": 1}, OSLO),
+        ({"type": "string", "nullable": True}, {}, None),
+        ({"type": "number", "minimum": 0, "exclusiveMinimum": True}, 0, 0.5),
+        ({"type": "number", "multipleOf": 0.5}, 10**400, 1.5),
+    ],
+    ids=["no type", "2020-12", "OpenAPI", "draft 4", "overflow"],
 )
-async def test_an_unusable_output_fails_before_any_request(fake, output):
-    with pytest.raises(InputError, match="output can't be used"):
+async def test_schemas_as_people_write_them(fake, schema, wrong, right):
+    fake.answer(CHAT.reply(json.dumps(wrong)), CHAT.reply(json.dumps(right)))
+    reply = await fake.agent().ask("Hi", output=schema)
+    assert (reply.output, len(reply.steps)) == (right, 2)
+
+
+@pytest.mark.parametrize(
+    ("output", "words"),
+    [
+        ("City", "must be a type"),
+        ([int], "must be a type"),
+        (True, "must be a type"),
+        ({"type": "Object"}, "at its root, the type 'Object' is none of object,"),
+        ({"properties": {"age": {"anyOf": [{"type": "int"}]}}}, "properties/age/anyOf/0.*'int'"),
+        ({"properties": {"age": {"required": True}}}, "properties/age, `required` must be a list"),
+        ({"name": "string"}, "any answer would fit"),
+        ({"name": "city", "schema": CITY}, "any answer would fit"),
+        ({"type": "array", "contains": {}, "minContains": 2}, "minContains can't be checked"),
+        ({"$ref": "https://fake.invalid/schema.json"}, "never fetched"),
+    ],
+)
+async def test_an_unusable_output_fails_before_any_request(fake, output, words):
+    with pytest.raises(InputError, match=f"output can't be used.*{words}"):
         await fake.agent().ask("Hi", output=output)
     assert not fake.requests
 

@@ -146,11 +146,16 @@ async def converse(script):
         assert [entry["content"] for entry in session.get_history()] == history
     for wire in WIRES.values():
         use(wire)
-        assert (await session.ask("Hi")).text == "Ok"
+        resumed = agent.create_session(saved := session.to_json())
+        assert (resumed.to_json(), resumed.usage) == (saved, session.usage)
+        assert (await session.ask("Hi")).text == (await resumed.ask("Hi")).text == "Ok"
+        assert resumed.get_history() == session.get_history()
+        assert wire.said(fake.requests[-1].json) == wire.said(fake.requests[-2].json)
+        assert wire.results(fake.requests[-1].json) == wire.results(fake.requests[-2].json)
 
 
 @given(script=st.lists(turns, min_size=2, max_size=5))
-def test_any_sequence_of_turns_leaves_a_history_that_each_wire_accepts(script):
+def test_any_sequence_of_turns_leaves_a_history_that_resumes_and_each_wire_accepts(script):
     run_sync(converse(script))
 
 

@@ -75,8 +75,19 @@ def test_version_1_opens_whole(fake, saved):
 
 async def test_a_key_is_never_saved_even_if_it_was_said(fake):
     session = fake.answer(CHAT.reply(f"You sent {KEY}")).agent().create_session()
-    await session.ask(f"Is {KEY} right?")
+    await session.ask(f"Is {KEY} right?", attachments=[f"API_KEY={KEY}".encode()])
     assert KEY not in session.to_json()
+    await fake.answer(CHAT.reply("Ok")).agent().create_session(session.to_json()).ask("Hi")
+    assert KEY.encode() not in fake.requests[1].body
+
+
+async def test_thinking_signed_over_a_hidden_key_is_not_sent(fake):
+    fake.always = ANTHROPIC.reply("Ok", reasoning="Hm", signature="SIGNED")
+    agent = fake.agent(ANTHROPIC)
+    session = agent.create_session()
+    await session.ask(f"Is {KEY} right?")
+    await agent.create_session(session.to_json()).ask("Hi")
+    assert b"SIGNED" not in fake.requests[1].body
 
 
 @pytest.mark.parametrize(

@@ -49,6 +49,13 @@ async def test_a_full_context_is_reported_and_never_shifted(model, monkeypatch, 
             await agent.ask("word " * 300)
 
 
+async def test_a_model_that_would_never_see_the_tools_says_so(model):
+    async with local(model) as agent:
+        agent.register_tool("look", lambda: 1)
+        with pytest.raises(LocalModelError, match=r"can't call tools.*local/qwen3"):
+            await agent.ask(QUESTION)
+
+
 async def test_an_unknown_name_lists_the_known_ones():
     async with local("smolm") as agent:
         with pytest.raises(LocalModelError, match=r"'smolm'.*smollm2, smollm2-135m, qwen3"):

@@ -1,6 +1,7 @@
 """What we send has the shape of requests that providers accepted, and fits their SDKs' types."""
 
 import json
+import re
 import typing
 from collections.abc import Iterable, Sequence
 from functools import cache
@@ -9,6 +10,8 @@ from types import UnionType
 import pytest
 import typing_extensions
 
+from clientagent import Attachment, OutputError, ToolOutput
+from tests.core.test_output import sent_schema
 from tests.support.server import Response, plain
 from tests.support.shared import need, recorded
 from tests.support.wires import ANTHROPIC, CHAT, GEMINI, RESPONSES, WIRES, run
@@ -210,3 +213,86 @@ async def test_a_vendors_real_reply_goes_back_in_its_own_types(fake, case):
     fake.answer(Response([case["response"]["body"].encode()]), plain(wire.plain("Done")))
     await fake.agent(wire).ask("Hi")
     assert not sdk_misfits(wire, fake.requests[1].json)
+
+
+PNG, PDF, WAV = b"\x89PNG pixels", b"%PDF-1.4 pages", b"RIFF\0\0\0\0WAVEfmt "
+LINKS = ["https://files.invalid/a.png", "https://files.invalid/a.pdf"]
+VENDORS = {
+    CHAT: ("openai", "gpt-4o", "gpt-5.4"),
+    RESPONSES: ("openai", "gpt-4o", "gpt-5.4"),
+    ANTHROPIC: ("anthropic", "claude-haiku-4-5", "claude-opus-5-5"),
+    GEMINI: ("google", "gemini-2.5-pro", "gemini-3.5-flash"),
+}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"output": list[int]},
+        {"output": dict[str, int], "reasoning_effort": "high"},
+        {"reasoning_effort": "none", "tool_choice": "none"},
+        {"reasoning_effort": "medium", "tool_choice": "auto"},
+        {"instructions": "A rule. " * 600},
+        {"attachments": [PNG, PDF, b"Words"]},
+    ],
+    ids=lambda options: " ".join(options),
+)
+async def test_each_feature_fits_the_vendors_types(fake, wire, method, options):
+    vendor, *models = VENDORS[wire]
+    agent = fake.agent(wire, {"provider": vendor})
+    agent.register_tool("f", lambda: ToolOutput("", (Attachment(data=PNG), Attachment(data=PDF))))
+    answer = "[1]" if options.get("output") == list[int] else "{}"
+    for model in models:
+        fake.answer(wire.reply(calls=[("c1", "f", {})]), plain(wire.plain(answer)))
+        await run(agent, method, model=model, **options)
+    assert [sdk_misfits(wire, seen.json) for seen in fake.requests] == [[]] * 4
+
+
+@pytest.mark.parametrize(
+    ("wire", "options"),
+    [
+        *((wire, {"tool_choice": choice}) for wire in VENDORS for choice in ("required", "a.b")),
+        (CHAT, {"attachments": [WAV, LINKS[0]]}),
+        (GEMINI, {"attachments": [WAV]}),
+        (RESPONSES, {"attachments": LINKS}),
+        (ANTHROPIC, {"attachments": LINKS}),
+    ],
+)
+async def test_so_do_forced_calls_audio_and_links(fake, wire, options):
+    agent = fake.answer(wire.reply("Ok")).agent(wire)
+    agent.register_tool("a.b", lambda: 1)
+    await agent.ask("Hi", **options)
+    assert not sdk_misfits(wire, fake.requests[0].json)
+
+
+def named(word):
+    return [case for case in recorded("requests.jsonl") if case is None or word in case.id]
+
+
+@pytest.mark.parametrize("case", named("structured-output"))
+async def test_a_schema_stands_where_the_provider_accepted_it(fake, case):
+    def asked(body):
+        fields = ("response_format", "text", "output_config", "generationConfig")
+        return next(body[field] for field in fields if field in body)
+
+    need(case)
+    wire, theirs = WIRES[case["wire"]], case["body"]
+    fake.always = wire.reply("No JSON")
+    with pytest.raises(OutputError):
+        await fake.agent(wire).ask("Hi", output=sent_schema(theirs), output_retries=0)
+    ours, theirs = (
+        json.loads(re.sub(r'"name": "\w+", |, "strict": \w+', "", json.dumps(asked(body))))
+        for body in (fake.requests[0].json, theirs)
+    )
+    assert has(ours, theirs, {"additionalProperties", "title", "responseModalities"})
+
+
+@pytest.mark.parametrize("case", named("mistral-request-pdf"))
+async def test_a_tools_file_reaches_mistral_in_the_order_that_it_accepted(fake, case):
+    need(case)
+    fake.answer(CHAT.reply(calls=[("c1", "f", {})]), CHAT.reply("Ok"))
+    agent = fake.agent(CHAT, {"provider": "mistral"})
+    agent.register_tool("f", lambda: ToolOutput("Here", (Attachment(data=PDF),)))
+    await agent.ask("Hi")
+    ours, theirs = fake.requests[1].json["messages"], case["body"]["messages"]
+    assert [entry["role"] for entry in ours] == [entry["role"] for entry in theirs]

@@ -45,7 +45,7 @@ class AgentOptions(TurnOptions, PanelOptions, McpOptions, total=False):
     """Separates one app's settings from another's."""
     on_event: Listener | None
     """Called with every event."""
-    max_retries: int
+    max_retries: int | None
     """How often a failed request is tried again. The default is 2."""
     timeout: float | None
     """How many seconds a server may send nothing. The default is 600."""
@@ -74,7 +74,8 @@ class Agent(Connection, PanelAccess, Toolbox, Asker):
         )
         Toolbox.__init__(self, host)
         PanelAccess.__init__(self, host, options)
-        max_retries, timeout = options.get("max_retries", 2), options.get("timeout", 600)
+        max_retries = 2 if (given := options.get("max_retries")) is None else given
+        timeout = options.get("timeout", 600)
         self._link = Link(host, options.get("transport") or host.transport(), max_retries, timeout)
         self._set_up_mcp(self._link, options)
         shared = {

@@ -4,14 +4,15 @@ import base64
 import os
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TypeAlias
-from urllib.parse import unquote, unquote_to_bytes, urljoin, urlsplit
+from urllib.parse import parse_qsl, unquote, unquote_to_bytes, urljoin, urlsplit
 
 from clientagent import urls
-from clientagent.errors import InputError, LimitError
+from clientagent.errors import InputError, LimitError, ToolError
 from clientagent.fetching import Link, fetch
 from clientagent.messages import Attachment
 from clientagent.ports import Request
@@ -56,16 +57,33 @@ async def gather(
     return tuple(found)
 
 
+def from_tool(file: Attachment) -> Attachment:
+    """A tool's file. One of no known kind stays, and the model is told that it can't get it."""
+    if not isinstance(file, Attachment):
+        raise ToolError(f"The tool ran, but a {type(file).__name__} is not an Attachment.")
+    with suppress(InputError):
+        file = _addressed(file)
+        return file if file.url else _identified(file)
+    return file if file.media_type != "text/plain" else replace(file, media_type="")
+
+
 async def _located(item: Attachable, link: Link) -> Attachment:
     if isinstance(item, bytes | bytearray | memoryview):
         return Attachment(data=bytes(item))
     if isinstance(item, str) and re.match(r"(?i)\s*(https?://|data:)", item):
         item = Attachment(url=item.strip())
     if isinstance(item, str | os.PathLike):
-        path = Path(item).expanduser()
+        path = Path(item)
+        if path.parts[:1] == ("~",):  # Any other name with a tilde, such as Word's, is a name.
+            path = path.expanduser()
         return Attachment(data=await link.host.offload(partial(_read, path)), name=mend(path.name))
     if not isinstance(item, Attachment):
         raise InputError(f"An attachment is a path, bytes or a URL, not {type(item).__name__}.")
+    return _addressed(item)
+
+
+def _addressed(item: Attachment) -> Attachment:
+    """With the bytes of a `data:` URL, or with what any other URL says of its file."""
     if item.url[:5].lower() == "data:":
         return _from_data_url(item)
     if not item.url:
@@ -88,17 +106,21 @@ def _read(path: Path) -> bytes:
 
 def _from_data_url(item: Attachment) -> Attachment:
     head, _, body = item.url[5:].partition(",")
+    data = unquote_to_bytes(mend(body))
     try:
-        data = base64.b64decode(body) if head.endswith(";base64") else unquote_to_bytes(body)
+        if head.lower().endswith(";base64"):
+            digits = b"".join(data.split())
+            data = base64.b64decode(digits + b"=" * (-len(digits) % 4), b"-_", validate=True)
     except ValueError:
         raise InputError("The attachment's data: URL does not hold valid base64.") from None
     return Attachment(head.partition(";")[0], data, name=item.name)
 
 
 def _is_public(url: str) -> bool:
-    """Whether a provider could reach the address, and may be told it."""
+    """Whether a provider could reach the address, and it holds no credential, which may expire."""
     parts = urlsplit(url)
-    return "@" not in parts.netloc and not urls.is_private(url)
+    signed = any(urls.names_a_secret(name) for name, _ in parse_qsl(parts.query))
+    return not (signed or "@" in parts.netloc or urls.is_private(url))
 
 
 async def _downloaded(attachment: Attachment, link: Link) -> Attachment:

@@ -23,33 +23,35 @@ _TOKENS_PER_IMAGE = 1600
 _FILE_BYTES_PER_TOKEN = 30
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Caps:
     """The most that `whose` may spend. Usage is known only after a request, so one can overrun."""
 
     whose: str
     tokens: int | None
     cost: float | None
+    # About how many tokens were paid for and never reported, in replies that broke off.
+    unreported: int = 0
 
     def check(self, spent: list[Usage], going_on: bool) -> None:
         """Raise if a cap is passed, or with `going_on` if nothing is left for another request."""
-        if not spent:
-            return
+        reported = sum((usage.input_tokens or 0) + (usage.output_tokens or 0) for usage in spent)
+        tokens = reported + self.unreported
         if self.tokens is not None:
             if any(usage.input_tokens is None or usage.output_tokens is None for usage in spent):
                 raise BudgetError("token_cap can't be kept: the provider does not report tokens.")
-            tokens = sum((usage.input_tokens or 0) + (usage.output_tokens or 0) for usage in spent)
             if tokens > self.tokens or (going_on and tokens == self.tokens):
                 raise BudgetError(
                     f"The {self.whose} was stopped: it has used {tokens} tokens, "
                     f"and its token_cap is {self.tokens}."
                 )
-        if self.cost is not None:
+        if self.cost is not None and spent:
             if (cost := Usage.total(spent).cost) is None:
                 raise BudgetError(
                     "cost_cap can't be kept: the provider reports no cost, and the model's price "
                     "is not known. Give the agent a `price` function, or use token_cap."
                 )
+            cost *= tokens / reported if reported else 1
             if cost > self.cost or (going_on and cost == self.cost):
                 raise BudgetError(
                     f"The {self.whose} was stopped: it has cost ${cost:g}, "
@@ -66,6 +68,10 @@ def first_kept(messages: Sequence[Message], room: float) -> int:
         if messages[index].role == "user":
             start = index
     return start
+
+
+def estimate_all(*contents: Message | str | bytes) -> float:
+    return sum(map(estimate, contents))
 
 
 def estimate(content: Message | Part | str | bytes) -> float:

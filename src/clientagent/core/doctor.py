@@ -76,7 +76,8 @@ async def _look_around(link: Link, endpoint: Endpoint, error: ProviderError) -> 
         if error.status == 404:
             words = f"{endpoint.preset.label} does not list {model!r}. {_nearest(model, names)}"
             return failed(Cause.UNKNOWN_MODEL, words, endpoint.address)
-    if names is None and (better := await _likely_address(link, endpoint)):
+    misplaced = names is None and isinstance(error, BadReplyError)
+    if misplaced and (better := await _likely_address(link, endpoint)):
         words = f"{error} The likely right base_url is {better}"
         return failed(Cause.NOT_AN_API, words, endpoint.address)
     return failed(error.cause, str(error), endpoint.address)
@@ -111,4 +112,4 @@ async def _likely_address(link: Link, endpoint: Endpoint) -> str | None:
             else:
                 return urls.public(url)
     usual = endpoint.preset.base_url
-    return guarded or (usual if endpoint.profile.base_url and usual and "{" not in usual else None)
+    return guarded or (None if "{" in usual or endpoint.address.startswith(usual) else usual)

@@ -10,10 +10,11 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from clientagent.core import attachments, toolbox
-from clientagent.core.budget import Caps
+from clientagent.core.budget import Caps, estimate_all
 from clientagent.core.conversation import Conversation
 from clientagent.core.exchange import Exchange
 from clientagent.core.listeners import log
+from clientagent.core.models import check_takes_tools
 from clientagent.core.options import CallOptions
 from clientagent.core.reporter import Reporter
 from clientagent.core.route import Route
@@ -29,6 +30,7 @@ from clientagent.errors import (
 )
 from clientagent.messages import Message, Part, Reply, Step, Text, ToolCall, ToolResult, Usage
 from clientagent.profiles import Profile
+from clientagent.providers.codec import Decoder, Query
 from clientagent.providers.endpoint import Endpoint
 from clientagent.providers.history import short_id
 from clientagent.tools.output import Output, output_for
@@ -124,6 +126,8 @@ class Loop:
         tools = agent._tools
         if profile.enabled_mcp_servers:
             tools = await agent._with_mcp_tools(tools, profile)
+        if tools and endpoint.preset.embedded:
+            await check_takes_tools(agent._link, endpoint, profile.model)
         instructions: list[str | None] = [agent._instructions]
         if conversation is not None:
             instructions += [await agent._agents_md_text(), conversation.instructions]
@@ -152,8 +156,8 @@ class Loop:
                     record(step)
                 break
             except BaseException as error:
-                if exchange.reader is not None and any(exchange.reader.decoder.usage.counts):
-                    self._spend(exchange.reader.decoder.usage, endpoint)
+                if exchange.reader is not None:
+                    self._spend_unfinished(exchange.reader.decoder, endpoint, query)
                 if query.output is not None and _refuses_schema(error):
                     route.constrained = False
                 elif not await self._fell_back(route, error):
@@ -195,6 +199,15 @@ class Loop:
             self._conversation.spent.append(usage)
         return usage
 
+    def _spend_unfinished(self, decoder: Decoder, endpoint: Endpoint, query: Query) -> None:
+        """Most wires report usage last, so a reply that is stopped would slip past any cap."""
+        if any(counts := decoder.usage.counts):
+            self._spend(decoder.usage, endpoint)
+        said = f"{decoder.reasoning}{decoder.text}"
+        if said and self._conversation is not None and (caps := self._conversation.caps):
+            sent = 0 if counts[0] else estimate_all(query.system, *query.earlier, *query.turn)
+            caps.unreported += max(0, round(sent + estimate_all(said)) - (counts[1] or 0))
+
     def _check_caps(self, going_on: bool) -> None:
         tokens, cost = self._options.get("token_cap"), self._options.get("cost_cap")
         if tokens or cost:
@@ -204,6 +217,8 @@ class Loop:
 
     async def _read_answer(self, step: Step, output: Output) -> Any:
         if step.stop_reason == "length":
+            if " " in step.text.strip() and not re.search(r"[{\[<`]", step.text):
+                raise ValueError("it is prose, and not JSON")  # More tokens would not help.
             raise OutputError("The answer was cut off by the token limit. Raise `max_tokens`.")
         if step.stop_reason == "refusal":
             raise OutputError(f"The model refused to answer. {step.text[:500]}".strip())

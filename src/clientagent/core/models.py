@@ -2,12 +2,14 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from clientagent import urls
-from clientagent.errors import AgentError, Cause, LimitError, NetworkError
+from clientagent.errors import AgentError, Cause, LimitError, LocalModelError, NetworkError
 from clientagent.fetching import Link, fetch
 from clientagent.messages import Model
+from clientagent.ports import Request
 from clientagent.profiles import Profile
 from clientagent.providers import failures
 from clientagent.providers.endpoint import Endpoint, with_wire
@@ -46,6 +48,18 @@ async def list_models(link: Link, endpoint: Endpoint) -> list[Model]:
         if not cursor:
             return sorted(found.values(), key=lambda model: model.id.casefold())
     raise LimitError(f"The list of models has more than the limit of {MAX_PAGES} pages.")
+
+
+async def check_takes_tools(link: Link, endpoint: Endpoint, model: str) -> None:
+    """llama.cpp drops the tools that a model's template has no place for, and says nothing."""
+    request = Request(f"{endpoint.origin}/props", endpoint.headers, method="GET")
+    with suppress(NetworkError):
+        match failures.parsed_or_text(bytes((await fetch(link, request)).body)):
+            case {"chat_template_caps": {"supports_tools": False, "supports_tool_calls": False}}:
+                raise LocalModelError(
+                    f"The local model {model!r} can't call tools. Use one that can, such as "
+                    "local/qwen3, or ask with no tools and no MCP server."
+                )
 
 
 async def find_local(link: Link, addresses: Sequence[str] | None) -> list[Profile]:

@@ -57,8 +57,6 @@ class Route:
         self._fallbacks: list[ProfileChoice] | None = None
         self.left_out = 0
         """How many of the oldest messages do not fit the session's token budget."""
-        self.constrained = output is not None
-        """Whether the provider is asked to enforce the schema, and not just told of it."""
         self.repairing = False
 
     def begin(self, endpoint: Endpoint, instructions: Sequence[str | None]) -> None:
@@ -67,7 +65,7 @@ class Route:
         self._use(endpoint)
         if self._conversation is not None and (room := self._conversation.token_budget):
             tools = dumps([(tool.name, tool.description, tool.parameters) for tool in self._tools])
-            fixed = sum(map(budget.estimate, (self._system, tools, *self._turn)))
+            fixed = budget.estimate_all(self._system, tools, *self._turn)
             self.left_out = budget.first_kept(self._earlier, room - fixed)
             self._earlier = self._earlier[self.left_out :]
 
@@ -82,8 +80,10 @@ class Route:
         self.endpoint = endpoint
         layers = (endpoint.profile.system_prompt, *self._instructions)
         self._system = "\n\n".join([text for layer in layers if layer and (text := layer.strip())])
-        if self._conversation is not None and len(endpoint.key) >= 12:
-            self._conversation.keys.add(endpoint.key)
+        self.constrained = self._output is not None
+        """Whether the provider is asked to enforce the schema, and not just told of it."""
+        if self._conversation is not None:
+            self._conversation.keys |= endpoint.credentials
 
     async def fall_back(self) -> bool:
         """Go over to the next profile that can take this turn, if there is one."""

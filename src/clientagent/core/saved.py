@@ -5,7 +5,7 @@ Version 1: `{"version", "instructions", "usage", "messages"}`. A message is `{"r
 """
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -28,7 +28,7 @@ from clientagent.wire.jsontext import dumps, loads
 FORMAT_VERSION = 1
 MAX_SAVED_BYTES = 512 * 2**20
 
-_STATE = dict | None
+_STATE: Any = dict | None
 # Each kind of part: its name in the format, and the JSON types of its fields.
 _PARTS: dict[type[Part], tuple[str, dict[str, Any]]] = {
     Text: ("text", {"text": str, "state": _STATE}),
@@ -59,31 +59,42 @@ _ALLOWED: dict[str, tuple[type[Part], ...]] = {
 
 
 def write(conversation: Conversation) -> str:
-    """The whole transcript, but for any key that a tool or a model has repeated in it."""
+    """The whole transcript, but for any key that a person, a tool or a model has put in it."""
+    keys = [dumps(key)[1:-1] for key in sorted(conversation.keys.copy(), key=len, reverse=True)]
+    changed = False
+
+    def hide(data: bytes) -> bytes:
+        nonlocal changed
+        for key in keys:
+            if key in data:
+                data, changed = data.replace(key, b"[hidden]"), True
+        return data
+
     messages = [
-        {"role": m.role, "issuer": m.issuer, "parts": [_written(part) for part in m.parts]}
+        {"role": m.role, "issuer": m.issuer, "parts": [_written(part, hide) for part in m.parts]}
         for m in conversation.messages
     ]
-    spent = conversation.spent
+    spent = conversation.spent.copy()
     document = {
         "version": FORMAT_VERSION,
         "instructions": conversation.instructions,
         "usage": asdict(Usage.total(spent)) if spent else None,
         "messages": messages,
     }
-    text = dumps(document)
-    for key in conversation.keys.copy():
-        text = text.replace(dumps(key)[1:-1], b"[hidden]")
+    text = hide(dumps(document))
+    if changed:  # Signatures over other words than were signed would be refused.
+        text = hide(dumps(document | {"messages": [m | {"issuer": ""} for m in messages]}))
     return text.decode()
 
 
-def _written(part: Part) -> Json:
+def _written(part: Part, hide: Callable[[bytes], bytes]) -> Json:
     kind, types = _PARTS[type(part)]
     written = {"type": kind} | {name: getattr(part, name) for name in types}
     if isinstance(part, Attachment):
-        written["data"] = base64.b64encode(part.data).decode()
+        data = hide(part.data) if part.media_type == "text/plain" else part.data
+        written["data"] = base64.b64encode(data).decode()
     elif isinstance(part, ToolResult):
-        written["attachments"] = [_written(attachment) for attachment in part.attachments]
+        written["attachments"] = [_written(file, hide) for file in part.attachments]
     return written
 
 
@@ -135,8 +146,6 @@ def _part(saved: Any, allowed: tuple[type[Part], ...]) -> Part:
     fields = _fields(saved, _PARTS[kind][1])
     if kind is Attachment:
         fields["data"] = base64.b64decode(fields["data"], validate=True)
-        if fields["media_type"] == "text/plain":
-            fields["data"].decode()
     elif kind is ToolResult:
         fields["attachments"] = tuple(_part(item, (Attachment,)) for item in fields["attachments"])
     return kind(**fields)

@@ -63,8 +63,7 @@ class Telemetry(Tracer):
     @contextmanager
     def round(self, endpoint: Endpoint, query: Query) -> Iterator[Callable[[Step], None]]:
         profile, address = endpoint.profile, urlsplit(endpoint.origin)
-        if len(endpoint.key) >= 12:
-            self._keys.add(endpoint.key)
+        self._keys |= endpoint.credentials
         operation = "generate_content" if profile.provider_type == "google-native" else "chat"
         about = _about(operation, profile)
         if address.hostname:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar, overload
 
+from clientagent.core.attachments import from_tool
 from clientagent.core.listeners import log
 from clientagent.core.options import check_values
 from clientagent.errors import InputError, ToolError
@@ -108,7 +109,7 @@ async def answer(call: ToolCall, tools: Mapping[str, Tool]) -> ToolResult:
         # A copy, since the call stays in the transcript and a handler may change its input.
         value = await tool.run(copy.deepcopy(call.arguments))
         if isinstance(value, ToolOutput):
-            files = tuple(value.attachments)
+            files = tuple(map(from_tool, value.attachments))
             return ToolResult(call.id, call.name, result_text(value.text), value.is_error, files)
         try:
             return ToolResult(call.id, call.name, result_text(value))

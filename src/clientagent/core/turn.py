@@ -1,7 +1,7 @@
 """One call of `ask` or `stream`, from its start to exactly one end: a reply or an error."""
 
 import asyncio
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from clientagent.core.conversation import Conversation, Ticket, inside
 from clientagent.core.loop import Loop
@@ -78,7 +78,7 @@ class Turn:
         profile = agent._profile(options.get("profile"))
         agent._check_fallback(options)
         given = {name: value for name, value in options.items() if value is not None}
-        options = agent._turn_options | given  # type: ignore[operator]
+        options = cast(CallOptions, {**agent._turn_options, **given})
         return prompt, overridden(profile, options, "model", "temperature", "max_tokens"), options
 
     def _leave(self, ticket: Ticket, outer: tuple[Ticket, ...]) -> None:

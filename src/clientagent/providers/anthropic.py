@@ -61,6 +61,10 @@ _DEFAULT_MAX_TOKENS = (
 )
 # From 4.6 on, models take a level of effort, and later ones refuse a number of tokens.
 _THINKS_BY_LEVEL = re.compile(r"claude-[a-z]+-(4[-.][6-9](?!\d)|[5-9])|claude-mythos")
+# From 4.7 on, they refuse a temperature.
+_NO_TEMPERATURE = re.compile(r"claude-[a-z]+-(4[-.][7-9](?!\d)|[5-9])|claude-mythos")
+_ALWAYS_THINKS = re.compile(r"claude-(fable|mythos|(opus|sonnet)-(5[-.][5-9](?!\d)|[6-9]))")
+_NEVER_FORCED = re.compile(r"claude-((fable|mythos)-5[-.][1-9]|(opus|sonnet)-5[-.][5-9])(?!\d)")
 _LEAST_THINKING = 1024
 _CHOICES = {"auto": "auto", "none": "none", "required": "any"}
 # Writing to the cache costs a quarter more, and reading from it a tenth.
@@ -186,10 +190,17 @@ class Anthropic(Wire):
     def body(self, query: Query, profile: Profile, preset: Preset) -> Json:
         defaults = (limit for models, limit in _DEFAULT_MAX_TOKENS if models.search(profile.model))
         max_tokens = profile.max_tokens or next(defaults)
-        thinking = query.effort and _thinking(query.effort, profile.model, max_tokens)
+        model, effort, choice = profile.model, query.effort, query.tool_choice
+        if effort == "none" and _ALWAYS_THINKS.search(model):
+            effort = "low"
+        thinking = effort and _thinking(effort, model, max_tokens)
+        if choice not in (None, "auto", "none"):
+            _check_forcing(model, thinking)
+        # A model that thinks refuses any temperature but its own.
+        tempered = effort in (None, "none") and not _NO_TEMPERATURE.search(model)
         closed = query.output and query.output.closed
         output = without_none(
-            effort=query.effort if thinking == {"type": "adaptive"} else None,
+            effort=effort if thinking == {"type": "adaptive"} else None,
             format=closed and {"type": "json_schema", "schema": closed},
         )
         body = without_none(
@@ -197,15 +208,14 @@ class Anthropic(Wire):
             stream=query.stream,
             max_tokens=max_tokens,
             system=query.system or None,
-            # A model that thinks refuses any temperature but its own.
-            temperature=profile.temperature if query.effort in (None, "none") else None,
+            temperature=profile.temperature if tempered else None,
             thinking=thinking,
             output_config=output or None,
             cache_control=_CACHE if query.sent_again else None,
         )
         if query.system_sent_again:
             body["system"] = [{"type": "text", "text": query.system, "cache_control": _CACHE}]
-        if (choice := query.tool_choice) in _CHOICES:
+        if choice in _CHOICES:
             body["tool_choice"] = {"type": _CHOICES[choice]}
         elif choice:
             body["tool_choice"] = {"type": "tool", "name": self.tool_name(choice)}
@@ -237,6 +247,19 @@ def _thinking(effort: Effort, model: str, max_tokens: int) -> Json:
     return {"type": "enabled", "budget_tokens": tokens}
 
 
+def _check_forcing(model: str, thinking: Json | None) -> None:
+    if _NEVER_FORCED.search(model):
+        raise InputError(
+            f"{model} can't be forced to call a tool. Leave out tool_choice, and ask for the "
+            "call in the prompt."
+        )
+    if thinking and thinking["type"] == "enabled":
+        raise InputError(
+            f"{model} can't think and be forced to call a tool at once. Leave out tool_choice "
+            "or reasoning_effort."
+        )
+
+
 def _block(part: Part) -> Json | None:
     match part:
         case Text(text):
@@ -250,7 +273,8 @@ def _block(part: Part) -> Json | None:
             kind = "document" if media_type == PDF else "image"
             return {"type": kind, "source": {"type": "url", "url": url} if url else source}
         case ToolResult(call_id, _, text, is_error, files):
-            blocks = files and [block for p in (Text(text), *files) if (block := _block(p))]
+            parts: list[Part] = [Text(text), *files] if files else []
+            blocks = [block for part in parts if (block := _block(part))]
             return without_none(
                 type="tool_result",
                 tool_use_id=call_id,

@@ -256,6 +256,8 @@ class Chat(Wire):
             # A result holds only text here.
             if files := [_content(file, preset) for r in results for file in r.attachments]:
                 lead = {"type": "text", "text": "The tools also returned these files."}
+                if preset.answers_tools:
+                    entries.append({"role": "assistant", "content": "OK"})
                 entries.append({"role": "user", "content": [lead, *files]})
             return entries
         if any(isinstance(part, Attachment) for part in message.parts):

@@ -154,6 +154,8 @@ class Wire(ABC):
     names: ClassVar[re.Pattern[str]] = re.compile(r"[a-zA-Z0-9_-]{1,64}")
     # Whether a signature holds only while all that was sent before it stays the same.
     signs_prefix: ClassVar[bool] = False
+    # Whether opaque state is refused from any account but the one that was given it.
+    seals_to_account: ClassVar[bool] = False
     # The kinds of file that it carries as bytes, and as a URL.
     files: ClassVar[frozenset[str]] = IMAGES | {PDF}
     links: ClassVar[frozenset[str]] = IMAGES | {PDF}

@@ -1,5 +1,7 @@
 """A profile resolved into an address, a wire and headers, and the requests that it gets."""
 
+import logging
+import math
 import re
 import time
 import zlib
@@ -114,7 +116,13 @@ class Endpoint:
         self._secrets = {self.key, password, parts.query, *dict(parse_qsl(parts.query)).values()}
         for value in (*profile.headers.values(), self.headers.get("authorization", "")):
             self._secrets |= {value, value.rpartition(" ")[2]}
+        given = [("key", self.key), ("password", password), *parse_qsl(parts.query)]
+        given += [(name, value.rpartition(" ")[2]) for name, value in self.headers.items()]
+        self.credentials = {v for name, v in given if len(v) >= 12 and urls.names_a_secret(name)}
+        """Those of its secrets that are surely no ordinary words, and so are hidden in any text."""
         place = "" if named.embedded else self.origin
+        if self.wire.seals_to_account:
+            place += f" {zlib.crc32(self.key.encode()) & 0xFFFF:04x}"
         self._issuer = f"{profile.provider} {profile.provider_type} {place} {profile.model}"
         self._last_head: tuple[object, bytes] = (None, b"")
         self._last_system = ("", 0.0)
@@ -172,9 +180,17 @@ class Endpoint:
         """The usage with its cost: as reported, or by the app's prices, or by the list."""
         if usage.cost is not None:
             return usage
-        cost = price(self.profile.provider, self.profile.model, usage) if price else None
-        if cost is not None:
-            return Usage(*usage.counts, cost)
+        try:
+            if (
+                price
+                and (cost := price(self.profile.provider, self.profile.model, usage)) is not None
+            ):
+                if not 0 <= cost < math.inf:
+                    raise ValueError(f"{cost!r} is no cost")
+                return Usage(*usage.counts, float(cost))
+        except Exception:  # The reply is paid for, so it is kept.
+            logging.getLogger("clientagent").exception("price failed, so the cost is not known")
+            return usage
         if not self.origin.startswith("https:"):
             return usage
         return Usage(

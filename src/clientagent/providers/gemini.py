@@ -61,6 +61,8 @@ _MODES = {"auto": "AUTO", "none": "NONE", "required": "ANY"}
 _AUDIO = {f"audio/{kind}" for kind in ("wav", "mpeg", "ogg", "flac", "mp4", "aac")}
 # These think by a number of tokens, and refuse a schema beside tools.
 _BEFORE_3 = re.compile(r"gemini-[12]\b")
+# The others refuse to stop thinking, and get the least that they take.
+_CAN_STOP_THINKING = re.compile(r"gemini-([12]\.\d|3(\.[0-6])?)-flash|gemma")
 
 
 class GeminiDecoder(Decoder):
@@ -218,6 +220,8 @@ def _root(base: str) -> str:
 
 def _thinking(effort: Effort, model: str) -> Json:
     shown = {} if effort == "none" else {"includeThoughts": True}
+    if effort == "none" and not _CAN_STOP_THINKING.search(model):
+        return {"thinkingBudget": 128} if _BEFORE_3.search(model) else {"thinkingLevel": "LOW"}
     if _BEFORE_3.search(model):
         return {"thinkingBudget": THINKING_TOKENS[effort], **shown}
     return {"thinkingLevel": "MINIMAL" if effort == "none" else effort.upper(), **shown}

@@ -35,21 +35,22 @@ class Preset:
     store_option: bool = True
     # Chat: a PDF is a `document_url` and not a `file`.
     document_urls: bool = False
+    # Chat: only the assistant may speak after a tool.
+    answers_tools: bool = False
     # Chat: the calls of the turn under way must have a thought signature, as on Gemini's wire.
     signs_calls: bool = False
     # Whether it fetches an attachment's URL itself.
     fetches_urls: bool = True
-    # Whether tools can still be called while the answer is held to a schema.
-    schema_with_tools: bool = True
+    # Whether tools can still be called while the answer is held to a schema. Most servers of
+    # open models enforce it by a grammar, which silently leaves no way to call one.
+    schema_with_tools: bool = False
     # What the ids of tool calls that another provider made must look like.
     call_id: str = r"[a-zA-Z0-9_-]{1,40}"
 
 
 def _own_server(label: str, base_url: str = "", key_variable: str = "", **quirks: Any) -> Preset:
-    """A server on the user's device. Its grammar for a schema leaves no way to call a tool."""
-    return Preset(
-        label, base_url, key_variable, fetches_urls=False, schema_with_tools=False, **quirks
-    )
+    """A server on the user's device."""
+    return Preset(label, base_url, key_variable, fetches_urls=False, **quirks)
 
 
 PRESETS: dict[str, Preset] = {
@@ -60,6 +61,7 @@ PRESETS: dict[str, Preset] = {
         "https://platform.openai.com/api-keys",
         wire="openai-responses",
         max_tokens_field="max_completion_tokens",
+        schema_with_tools=True,
     ),
     "anthropic": Preset(
         "Anthropic",
@@ -68,6 +70,7 @@ PRESETS: dict[str, Preset] = {
         "https://platform.claude.com/settings/keys",
         wire="anthropic-native",
         chat_url="https://api.anthropic.com/v1",
+        schema_with_tools=True,
         chat_when_unnamed=False,
     ),
     "google": Preset(
@@ -78,6 +81,7 @@ PRESETS: dict[str, Preset] = {
         wire="google-native",
         chat_url="https://generativelanguage.googleapis.com/v1beta/openai",
         signs_calls=True,
+        schema_with_tools=True,
         chat_when_unnamed=False,
     ),
     "openrouter": Preset(
@@ -90,6 +94,7 @@ PRESETS: dict[str, Preset] = {
         "Azure OpenAI",
         "{AZURE_OPENAI_ENDPOINT}/openai/v1",
         "AZURE_OPENAI_API_KEY",
+        schema_with_tools=True,
         max_tokens_field="max_completion_tokens",
     ),
     "cerebras": Preset(
@@ -133,6 +138,7 @@ PRESETS: dict[str, Preset] = {
         "https://console.mistral.ai/api-keys",
         stream_options=False,
         document_urls=True,
+        answers_tools=True,
         call_id=r"[a-zA-Z0-9]{9}",
     ),
     "novita": Preset("Novita", "https://api.novita.ai/openai/v1", "NOVITA_API_KEY"),

@@ -143,6 +143,7 @@ def _words(parts: list[Json] | None, *fields: str) -> str:
 class Responses(Wire):
     decoder = ResponsesDecoder
     history_field = "input"
+    seals_to_account = True
 
     def path(self, base: str, model: str, stream: bool) -> str:
         return openai_path(base, "/responses")
@@ -207,7 +208,7 @@ def _item(role: str, part: Part) -> Json | None:
             call = {"call_id": id, "name": name, "arguments": dumps(arguments).decode()}
             return {"type": "function_call", **call, **(state or {})}
         case ToolResult(call_id, _, text, _, files):
-            output = [*map(_content, (Text(text), *files))] if files else text
+            output = [_content(Text(text)), *map(_content, files)] if files else text
             return {"type": "function_call_output", "call_id": call_id, "output": output}
         case Attachment():
             return _content(part)

@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any, NoReturn
 
@@ -14,8 +14,11 @@ from clientagent.wire.jsontext import dumps, loads
 # Providers want an object at the root, so any other answer is asked for under this name.
 _WRAPPER = "value"
 _FENCED = r"(?s)```(?i:json)?(.*)```"
-_WRAPPED = rf'(?s)\{{\s*"{_WRAPPER}"\s*:(.*)\}}'
+# Some servers leave a model's thinking in its text.
+_THINKING = r"(?s)\s*<think>.*?</think>"
+_TYPE_MODULES = ("types", "typing", "typing_extensions")
 _DEFINITIONS = ("$defs", "definitions")
+_KINDS = {"type", "enum", "const", "anyOf", "oneOf", "allOf", "$ref"}
 _STRUCTURE = {
     *("type", "properties", "required", "additionalProperties", "items", "enum", "const"),
     *("anyOf", "$ref", "description", *_DEFINITIONS),
@@ -34,8 +37,8 @@ class Output:
     ) -> None:
         root = schemas.unfolded(dict(schema))
         self._validate = validate
-        self._reads_text = reads_text
         self._wrapped = root.get("type") != "object" or bool(root.keys() & {"anyOf", "oneOf"})
+        self._reads_text = reads_text and not self._wrapped
         if self._wrapped:
             root = _wrap(root)
         self.spec = _spec(root)
@@ -53,11 +56,11 @@ class Output:
 
     async def read(self, text: str) -> Any:
         """The answer in a reply's text, or a `ValueError`."""
+        if (thinking := re.match(_THINKING, text)) is not None:
+            text = text[thinking.end() :]
         text = text.strip()
         if not text.startswith(("{", "[", '"')) and (fenced := re.search(_FENCED, text)):
             text = fenced[1].strip()
-        if self._wrapped and (wrapped := re.fullmatch(_WRAPPED, text)):
-            text = wrapped[1]
         # Pydantic reads the text faster than we would, but lets through what JSON does not have.
         if self._reads_text and "NaN" not in text and "Infinity" not in text:
             return self._validate(text.encode())
@@ -65,7 +68,9 @@ class Output:
             value = loads(text, finite=True)
         except ValueError as error:
             raise ValueError(f"it is not valid JSON ({error})") from None
-        answer = self._validate(value)
+        if re.search(r"\\u[dD]", text):  # Writing it mends half a character.
+            value = loads(dumps(value))
+        answer = self._validate(value if value == {} else self.unwrap(value))
         return await answer if inspect.isawaitable(answer) else answer
 
 
@@ -76,8 +81,12 @@ def output_for(wanted: Any) -> Output:
     try:
         if isinstance(wanted, Mapping):
             return _for_schema(dumps(dict(wanted)))
-        if isinstance(wanted, str) or not isinstance(wanted, Hashable):
+        if not (isinstance(wanted, type) or type(wanted).__module__ in _TYPE_MODULES):
             raise InputError(f"it must be a type or a JSON Schema, not {wanted!r:.40}.")
+        try:
+            hash(wanted)
+        except TypeError:  # `Annotated` may hold anything.
+            return _for_type.__wrapped__(wanted)
         return _for_type(wanted)
     except InputError as error:
         raise InputError(f"output can't be used: {error}") from None
@@ -91,6 +100,13 @@ def _for_type(annotation: Any) -> Output:
 @lru_cache(maxsize=64)
 def _for_schema(text: bytes) -> Output:
     schema = loads(text)
+    if "properties" in schema:  # Without a type, any text or number would fit too.
+        schema.setdefault("type", "object")
+    if schema and not schema.keys() & _KINDS:
+        raise InputError(
+            'it has no "type", so any answer would fit. Give a JSON Schema itself, such as '
+            '{"type": "object", "properties": {"name": {"type": "string"}}}.'
+        )
     return Output(schema, schemas.validator(schema, "answer"))
 
 
@@ -124,7 +140,7 @@ def _spec(schema: Json) -> OutputSpec:
                 _open()
             strict &= required == names.keys()
         if (
-            not part.keys() & {"type", "enum", "const", "anyOf", "$ref"}
+            not part.keys() & _KINDS
             or part.keys() & {"allOf", "prefixItems", "patternProperties", "not", "if"}
             or ("array" in kind and not isinstance(part.get("items"), dict))
         ):

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from functools import partial
 from typing import Any, NoReturn
 
 from clientagent.errors import InputError, LimitError
@@ -16,23 +15,36 @@ _NESTED = (
     *("items", "prefixItems", "additionalItems", "contains", "additionalProperties"),
     *("propertyNames", "anyOf", "oneOf", "allOf", "not", "if", "then", "else"),
 )
+_TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
+_COMBINED = {"allOf", "anyOf", "oneOf", "if", "$ref", "dependentSchemas"}
+# The validator would pass over these, and so let through what they forbid.
+_UNCHECKED = {
+    *("unevaluatedProperties", "unevaluatedItems", "minContains", "maxContains"),
+    *("$dynamicRef", "$recursiveRef"),
+}
 
 
-def rewrite(schema: Any, change: Callable[[Json], Json], depth: int = 0) -> Any:
+def rewrite(schema: Any, change: Callable[[Json], Json], path: tuple[str, ...] = ()) -> Any:
     """A copy of the schema with `change` applied to it and to every schema inside it."""
-    if depth > MAX_SCHEMA_DEPTH:
+    if len(path) > MAX_SCHEMA_DEPTH:
         raise LimitError(f"The schema is nested more than {MAX_SCHEMA_DEPTH} deep.")
     if isinstance(schema, list):
-        return [rewrite(item, change, depth + 1) for item in schema]
+        return [rewrite(item, change, (*path, str(index))) for index, item in enumerate(schema)]
     if not isinstance(schema, dict):
         return schema
     copy = dict(schema)
     for key, value in schema.items():
         if key in _NESTED:
-            copy[key] = rewrite(value, change, depth + 1)
+            copy[key] = rewrite(value, change, (*path, key))
         elif key in _NAMED and isinstance(value, dict):
-            copy[key] = {name: rewrite(item, change, depth + 1) for name, item in value.items()}
-    return change(copy)
+            copy[key] = {
+                name: rewrite(item, change, (*path, f"{key}/{name}"))
+                for name, item in value.items()
+            }
+    try:
+        return change(copy)
+    except InputError as error:
+        raise InputError(f"at {'/'.join(path) or 'its root'}, {error}") from None
 
 
 def unfolded(schema: Json) -> Json:
@@ -79,12 +91,32 @@ def validator(schema: Json, name: str) -> Callable[[Any], Any]:
     except Exception as error:  # It generates code, and a malformed schema fails in many ways.
         raise InputError(f"The JSON Schema is not valid: {error}") from None
 
-    return partial(check, name_prefix=name)
+    def validate(value: Any) -> Any:
+        try:
+            return check(value, name_prefix=name)
+        except (RecursionError, OverflowError):
+            raise ValueError(f"{name} is too deep or too large to be checked") from None
+
+    return validate
 
 
 def _as_draft_7(schema: Json) -> Json:
-    """The validator knows draft 7, which spells some of draft 2020-12 in another way."""
+    """The validator knows draft 7. Other drafts and OpenAPI spell some things in another way."""
     schema.pop("$schema", None)
+    kinds = kind if isinstance(kind := schema.get("type", []), list) else [kind]
+    if unknown := [kind for kind in kinds if kind not in _TYPES]:
+        raise InputError(f"the type {unknown[0]!r:.40} is none of {', '.join(_TYPES)}.")
+    if not isinstance(schema.get("required", []), list):
+        raise InputError("`required` must be a list of names, beside the object's `properties`.")
+    if schema.get("nullable") and kinds:
+        schema["type"] = [*kinds, "null"]
+    for flag, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
+        if isinstance(schema.get(flag), bool) and schema.pop(flag) and bound in schema:
+            schema[flag] = schema.pop(bound)
+    if "unevaluatedProperties" in schema and not schema.keys() & _COMBINED:
+        schema.setdefault("additionalProperties", schema.pop("unevaluatedProperties"))
+    if unchecked := schema.keys() & _UNCHECKED:
+        raise InputError(f"{min(unchecked)} can't be checked. Leave it out.")
     # JavaScript has patterns that Python can't read. The model still sees those.
     if not _compiles(schema.get("pattern", "")):
         del schema["pattern"]

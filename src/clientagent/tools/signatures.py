@@ -4,8 +4,10 @@ import dataclasses
 import functools
 import inspect
 import sys
+import threading
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Annotated, Any, TypeAlias
 
 from clientagent.errors import InputError
@@ -16,6 +18,7 @@ from clientagent.wire.jsontext import dumps, loads
 Binder: TypeAlias = Callable[[Json], tuple[list[Any], Json]]
 
 _EMPTY = inspect.Parameter.empty
+_building = threading.RLock()
 
 
 def describe(handler: Callable[..., Any]) -> tuple[str, dict[str, str]]:
@@ -62,8 +65,9 @@ def adapt(annotation: Any) -> tuple[Json, Callable[[Any], Any]]:
     import pydantic
 
     try:
-        adapter: pydantic.TypeAdapter[Any] = pydantic.TypeAdapter(_usable(annotation, {}))
-        schema = adapter.json_schema(schema_generator=_schema_generator())
+        with _any_typed_dict():
+            adapter: pydantic.TypeAdapter[Any] = pydantic.TypeAdapter(annotation)
+            schema = adapter.json_schema(schema_generator=_schema_generator())
     except (pydantic.PydanticUserError, pydantic.PydanticUndefinedAnnotation) as error:
         raise InputError(f"a type in it has no JSON Schema: {error.message}") from None
 
@@ -114,7 +118,7 @@ def _keywords(
     own_defaults: Json = {}
     for index, parameter in enumerate(named):
         # Under an alias, since a parameter's name may be one that a model keeps for itself.
-        kind = Any if parameter.annotation is _EMPTY else _usable(parameter.annotation, {})
+        kind = Any if parameter.annotation is _EMPTY else parameter.annotation
         default = ... if parameter.default is _EMPTY else parameter.default
         fields[f"field_{index}"] = (Annotated[kind, pydantic.Field(alias=parameter.name)], default)
         if default is not ... and not isinstance(default, pydantic.fields.FieldInfo):
@@ -184,24 +188,18 @@ def _resolved(parameter: inspect.Parameter, handler: Callable[..., Any]) -> Any:
         ) from None
 
 
-def _usable(annotation: Any, seen: dict[Any, Any]) -> Any:
-    """The type with each `typing.TypedDict` in it remade, since pydantic refuses those on 3.11."""
+@contextmanager
+def _any_typed_dict() -> Iterator[None]:
+    """On 3.11 pydantic refuses `typing.TypedDict`, which there can't inherit a pydantic config."""
     if sys.version_info >= (3, 12):
-        return annotation
-    if typing.is_typeddict(annotation):
-        if annotation not in seen:
-            import typing_extensions
+        yield
+        return
+    from pydantic._internal import _generate_schema
 
-            remake: Any = typing_extensions.TypedDict
-            copy = seen[annotation] = remake(annotation.__name__, {})
-            hints = typing.get_type_hints(annotation, include_extras=True)
-            copy.__annotations__.update({key: _usable(hint, seen) for key, hint in hints.items()})
-            for name in ("__required_keys__", "__optional_keys__", "__doc__"):
-                setattr(copy, name, getattr(annotation, name))
-        return seen[annotation]
-    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
-    remade = tuple(_usable(argument, seen) for argument in arguments)
-    if all(new is old for new, old in zip(remade, arguments, strict=True)):
-        return annotation
-    generic: Any = typing.Union if origin is type(int | str) else origin
-    return generic[remade if len(remade) > 1 else remade[0]]
+    with _building:
+        names = vars(_generate_schema)
+        usual, names["_SUPPORTS_TYPEDDICT"] = names.get("_SUPPORTS_TYPEDDICT"), True
+        try:
+            yield
+        finally:
+            names["_SUPPORTS_TYPEDDICT"] = usual
