@@ -30,7 +30,7 @@ def text(name: str, value: Any) -> str:
         return ""
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         raise SettingsError(f"{name} must be text, not {type(value).__name__}.", name)
-    return str(value)
+    return jsontext.mend(str(value))
 
 
 def line(name: str, value: Any) -> str:

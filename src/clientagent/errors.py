@@ -207,7 +207,7 @@ class SignInError(AgentError):
 
 
 class OutputError(AgentError):
-    """The model gave no answer that fits the type asked for."""
+    """The model gave no answer that fits the type asked for, or not the call that was forced."""
 
 
 class BudgetError(AgentError):

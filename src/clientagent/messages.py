@@ -45,6 +45,13 @@ class Attachment:
     url: str = field(default="", repr=False)
     name: str = ""
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.data, bytes | bytearray | memoryview):
+            raise TypeError(f"An attachment's data is bytes, not {type(self.data).__name__}.")
+        object.__setattr__(self, "data", bytes(self.data))
+        # `mimetypes` gives `None` for a name that it does not know.
+        object.__setattr__(self, "media_type", self.media_type or "")
+
 
 @dataclass(frozen=True, slots=True)
 class ToolCall:

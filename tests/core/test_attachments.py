@@ -185,3 +185,10 @@ async def test_only_a_tilde_on_its_own_is_the_home_folder(fake, tmp_path, monkey
     given = ["~$draft.txt", "~/~$draft.txt"]
     await fake.answer(CHAT.reply("Ok")).agent().ask("Hi", attachments=given)
     assert fake.requests[0].body.count(b"Words") == 2
+
+
+async def test_an_attachment_made_by_hand(fake):
+    await fake.answer(CHAT.reply("Ok")).agent().ask("Hi", attachments=[Attachment(None, b"Words")])
+    assert b"Words" in fake.requests[0].body
+    with pytest.raises(TypeError, match="bytes, not str"):
+        Attachment("image/png", "iVBORw0KGgo=")

@@ -4,7 +4,7 @@ from contextlib import nullcontext
 
 import pytest
 
-from clientagent import InputError, NoProfileError
+from clientagent import InputError, NoProfileError, OutputError
 from tests.support.wires import ANTHROPIC, CHAT, GEMINI, RESPONSES, run
 
 
@@ -56,6 +56,16 @@ async def test_a_forced_call_is_forced_once(fake, wire, choice, sent):
     await agent.ask("Hi", tool_choice=choice)
     field = "toolConfig" if wire is GEMINI else "tool_choice"
     assert [seen.json.get(field) for seen in fake.requests] == [sent, None]
+
+
+@pytest.mark.parametrize(("choice", "calls"), [("required", []), ("look", [("c1", "pay", {})])])
+async def test_a_forced_call_that_the_server_ignores_is_an_error(fake, wire, method, choice, calls):
+    agent, ran = fake.answer(wire.reply("Made up", calls)).agent(wire), []
+    agent.register_tool("look", lambda: 1)
+    agent.register_tool("pay", lambda: ran.append(1))
+    with pytest.raises(OutputError, match="tool_choice") as caught:
+        await run(agent, method, tool_choice=choice)
+    assert (caught.value.text, ran) == ("Made up", [])
 
 
 async def test_with_none_no_tool_runs_even_if_the_server_ignores_it(fake, wire):
@@ -127,7 +137,8 @@ async def test_a_temperature_goes_only_to_a_claude_that_takes_one(fake, model, s
     ],
 )
 async def test_a_call_that_claude_cannot_be_forced_to_is_refused(fake, model, effort, refused):
-    agent = fake.answer(ANTHROPIC.reply("Ok")).agent(ANTHROPIC, {"model": model})
+    fake.answer(ANTHROPIC.reply(calls=[("c1", "look", {})]), ANTHROPIC.reply("Ok"))
+    agent = fake.agent(ANTHROPIC, {"model": model})
     agent.register_tool("look", lambda: 1)
     with pytest.raises(InputError, match="tool_choice") if refused else nullcontext():
         await agent.ask("Hi", tool_choice="required", reasoning_effort=effort)

@@ -99,6 +99,15 @@ async def test_a_listed_price_holds_only_at_its_provider(fake, profile, cost):
     assert reply.usage.cost == pytest.approx(cost)
 
 
+@pytest.mark.native
+async def test_audio_has_its_own_price(fake):
+    fake.answer(with_usage(CHAT, COUNTS | {"prompt_tokens_details": {"audio_tokens": 90}}))
+    profile = {"provider": "openai", "provider_type": CHAT.name, "model": "gpt-audio"}
+    reply = await create_agent(profile, transport=fake).ask("Hi")
+    # $2.50 for a million tokens of text, $32 for audio, $10 out.
+    assert reply.usage.cost == pytest.approx((10 * 2.5 + 90 * 32 + 50 * 10) / 1e6)
+
+
 async def test_a_sum_has_no_cost_if_a_part_has_none(fake):
     fake.answer(with_usage(CHAT, COUNTS | {"cost": 1}), with_usage(CHAT, COUNTS))
     session = fake.agent().create_session()
@@ -125,9 +134,10 @@ async def test_a_cap_stops_the_turn_before_more_tools_run(fake, wire, method, ca
 
 
 @pytest.mark.parametrize("cap", [{"token_cap": 1000}, {"cost_cap": 1000}], ids=str)
-async def test_a_cap_that_cannot_be_measured_is_an_error(fake, cap):
+@pytest.mark.parametrize("usage", [None, {"prompt_tokens": 0, "completion_tokens": 0}], ids=str)
+async def test_a_cap_that_cannot_be_measured_is_an_error(fake, cap, usage):
     with pytest.raises(BudgetError, match="can't be kept") as caught:
-        await fake.answer(with_usage(CHAT, None)).agent().ask("Hi", **cap)
+        await fake.answer(with_usage(CHAT, usage)).agent().ask("Hi", **cap)
     assert caught.value.text == "Ok"
 
 

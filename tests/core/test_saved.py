@@ -99,8 +99,10 @@ async def test_thinking_signed_over_a_hidden_key_is_not_sent(fake):
         (VERSION_1.replace('"call_id":"c1"', '"call_id":"c2"'), "message 3 is out of order"),
         (VERSION_1.replace('"text":"Hm"', '"text":5'), "text is of type int"),
         (5, "of type int"),
+        (VERSION_1.replace('"version":1', '"version":"1"'), "version is of type str"),
+        (VERSION_1.replace('"user"', '"User"'), "role 'User' is none of user,"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_a_damaged_session_is_refused(fake, saved, words):
     with pytest.raises(InputError, match=words):

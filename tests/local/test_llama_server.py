@@ -6,7 +6,7 @@ from typing import Literal
 import pytest
 
 from clientagent import create_agent
-from clientagent.errors import BadKeyError, ContextTooLongError
+from clientagent.errors import BadKeyError, ContextTooLongError, OutputError
 from tests.support.llama import MODEL, llama_server
 from tests.support.wires import run
 
@@ -101,6 +101,13 @@ async def test_a_typed_answer(server, method):
     profile = {"provider": "llama.cpp", "model": MODEL, "temperature": 0, **asdict(server)}
     reply = await run(create_agent(profile), method, "The capital of France?", output=Capital)
     assert isinstance(reply.output, Capital) and len(reply.steps) == 1
+
+
+async def test_a_forced_call_that_the_server_does_not_make_is_no_success(agent_with):
+    agent = agent_with(max_tokens=8)
+    agent.register_tool("get_weather", lambda city: "snowy")
+    with pytest.raises(OutputError, match="tool_choice"):
+        await agent.ask("What is the weather in Oslo?", output=bool, tool_choice="get_weather")
 
 
 async def test_its_models_are_listed_and_the_doctor_tells_a_bad_key(agent_with):

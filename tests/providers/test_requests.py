@@ -251,7 +251,7 @@ async def test_each_feature_fits_the_vendors_types(fake, wire, method, options):
 @pytest.mark.parametrize(
     ("wire", "options"),
     [
-        *((wire, {"tool_choice": choice}) for wire in VENDORS for choice in ("required", "a.b")),
+        *((wire, {"tool_choice": choice}) for wire in VENDORS for choice in ("required", "f")),
         (CHAT, {"attachments": [WAV, LINKS[0]]}),
         (GEMINI, {"attachments": [WAV]}),
         (RESPONSES, {"attachments": LINKS}),
@@ -259,8 +259,8 @@ async def test_each_feature_fits_the_vendors_types(fake, wire, method, options):
     ],
 )
 async def test_so_do_forced_calls_audio_and_links(fake, wire, options):
-    agent = fake.answer(wire.reply("Ok")).agent(wire)
-    agent.register_tool("a.b", lambda: 1)
+    agent = fake.answer(wire.reply(calls=[("c1", "f", {})]), wire.reply("Ok")).agent(wire)
+    agent.register_tool("f", lambda: 1)
     await agent.ask("Hi", **options)
     assert not sdk_misfits(wire, fake.requests[0].json)
 

@@ -69,7 +69,7 @@ def from_tool(file: Attachment) -> Attachment:
 
 async def _located(item: Attachable, link: Link) -> Attachment:
     if isinstance(item, bytes | bytearray | memoryview):
-        return Attachment(data=bytes(item))
+        return Attachment(data=item)
     if isinstance(item, str) and re.match(r"(?i)\s*(https?://|data:)", item):
         item = Attachment(url=item.strip())
     if isinstance(item, str | os.PathLike):

@@ -38,7 +38,8 @@ class Caps:
         reported = sum((usage.input_tokens or 0) + (usage.output_tokens or 0) for usage in spent)
         tokens = reported + self.unreported
         if self.tokens is not None:
-            if any(usage.input_tokens is None or usage.output_tokens is None for usage in spent):
+            # Some servers report zeros in place of nothing.
+            if any(not usage.input_tokens or usage.output_tokens is None for usage in spent):
                 raise BudgetError("token_cap can't be kept: the provider does not report tokens.")
             if tokens > self.tokens or (going_on and tokens == self.tokens):
                 raise BudgetError(

@@ -56,7 +56,7 @@ class Connection(McpAccess):
     ) -> list[Profile]:
         """An unsaved profile for each model at those base URLs, or at local servers' usual ones."""
         with abortable(signal):
-            return await models.find_local(self._link, urls)
+            return await models.find_local(self._link, [urls] if isinstance(urls, str) else urls)
 
     async def sign_in_with_openrouter(self, *, signal: AbortSignal | None = None) -> str:
         """Let the user sign in, and return their new key. In a page, call it from a click."""

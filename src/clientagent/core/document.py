@@ -253,8 +253,10 @@ def _move_section(section: Section[Entry], document: Json, source: Json) -> None
         new, old = section.get(source, id), section.get(document, id)
         if new is not None and old is not None and section.same_place(new, old):
             raw = new.with_secrets_of(old).to_json()
-        elif there.get(id, raw) != raw and (
-            old is None or new is None or old != old.without_secrets()
+        elif (
+            id in there
+            and there[id] != raw
+            and (old is None or new is None or old != old.without_secrets())
         ):
             aside = id
             while aside in there or aside in section.raw(source):

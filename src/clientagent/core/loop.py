@@ -79,6 +79,8 @@ class Loop:
             self._check_caps(going_on=True)
             step = await self._round(route, tools, output)
             self._check_caps(going_on=bool(step.tool_calls))
+            if route.forced and len(self._steps) == 1:
+                _check_forced(route.forced, step)
             if step.tool_calls:
                 if len(self._steps) - len(self._repairs) // 2 >= max_rounds:
                     raise MaxRoundsError(
@@ -188,12 +190,12 @@ class Loop:
             earlier = self._conversation.messages if self._conversation else ()
             parts = _identified(parts, [*earlier, *self._turn], endpoint, tools)
             calls = tuple(part for part in parts if isinstance(part, ToolCall))
-        usage = self._spend(step.usage, endpoint)
+        usage = self._spend(step.usage, endpoint, step.raw)
         log.debug("The reply stopped with %r, after %s tokens", step.stop_reason, usage.counts[:2])
         return parts, Step(step.text, step.reasoning, calls, (), step.stop_reason, usage, step.raw)
 
-    def _spend(self, usage: Usage, endpoint: Endpoint) -> Usage:
-        usage = endpoint.priced(usage, self._agent._price)
+    def _spend(self, usage: Usage, endpoint: Endpoint, raw: Any = None) -> Usage:
+        usage = endpoint.priced(usage, self._agent._price, raw)
         self._spent.append(usage)
         if self._conversation is not None:
             self._conversation.spent.append(usage)
@@ -201,7 +203,7 @@ class Loop:
 
     def _spend_unfinished(self, decoder: Decoder, endpoint: Endpoint, query: Query) -> None:
         """Most wires report usage last, so a reply that is stopped would slip past any cap."""
-        if any(counts := decoder.usage.counts):
+        if (counts := decoder.usage.counts)[0]:
             self._spend(decoder.usage, endpoint)
         said = f"{decoder.reasoning}{decoder.text}"
         if said and self._conversation is not None and (caps := self._conversation.caps):
@@ -270,6 +272,17 @@ class Loop:
             await self._reporter.sink.drained()
         if signal := self._options.get("signal"):
             signal.raise_if_aborted()
+
+
+def _check_forced(choice: str, step: Step) -> None:
+    """Some servers ignore `tool_choice`, and the model then makes up what the tool would say."""
+    called = any(choice in ("required", call.name) for call in step.tool_calls)
+    if not called and step.stop_reason != "refusal":
+        cut = step.stop_reason == "length"
+        raise OutputError(
+            f"The model did not make the call that tool_choice={choice!r} demands. "
+            + ("Raise `max_tokens`." if cut else "Ask for it in the prompt, or use another model.")
+        )
 
 
 def _no_tools(call: ToolCall) -> str:

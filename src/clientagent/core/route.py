@@ -54,6 +54,8 @@ class Route:
             raise InputError(
                 f"tool_choice must be one of {', '.join([*MODES, *tools])}, not {self._choice!r}."
             )
+        self.forced = None if self._choice in ("auto", "none") else self._choice
+        """The call that the first round must make: `required`, or a tool's name."""
         self._fallbacks: list[ProfileChoice] | None = None
         self.left_out = 0
         """How many of the oldest messages do not fit the session's token budget."""

@@ -123,7 +123,7 @@ def _document(saved: str | bytes | Mapping[str, Any]) -> Json:
         raise LimitError(f"The session is larger than the limit of {MAX_SAVED_BYTES >> 20} MiB.")
     text = text.lstrip("\ufeff") if isinstance(text, str) else text
     document: Json = _typed(loads(text, finite=True), dict, "it")
-    if document["version"] != FORMAT_VERSION:
+    if _typed(document["version"], int | float, "its version") != FORMAT_VERSION:
         raise InputError(
             f"The session has format version {document['version']!r:.20}, and this clientagent "
             f"reads version {FORMAT_VERSION}. Upgrade to resume it."
@@ -133,7 +133,8 @@ def _document(saved: str | bytes | Mapping[str, Any]) -> Json:
 
 def _message(saved: Any) -> Message:
     fields = _fields(saved, {"role": str, "issuer": str, "parts": list})
-    allowed = _ALLOWED.get(fields["role"], ())
+    if (allowed := _ALLOWED.get(fields["role"])) is None:
+        raise ValueError(f"the role {fields['role']!r:.40} is none of {', '.join(_ALLOWED)}")
     parts = tuple(_part(part, allowed) for part in fields["parts"])
     return Message(fields["role"], parts, fields["issuer"])
 

@@ -176,7 +176,7 @@ class Endpoint:
         (last, then), self._last_system = self._last_system, (system, time.monotonic())
         return system == last and time.monotonic() - then < _CACHE_SECONDS
 
-    def priced(self, usage: Usage, price: Price | None) -> Usage:
+    def priced(self, usage: Usage, price: Price | None, raw: Any) -> Usage:
         """The usage with its cost: as reported, or by the app's prices, or by the list."""
         if usage.cost is not None:
             return usage
@@ -193,9 +193,9 @@ class Endpoint:
             return usage
         if not self.origin.startswith("https:"):
             return usage
-        return Usage(
-            *usage.counts, ListedPrice(self.address, self.profile.model, usage, time.time())
-        )
+        details = isinstance(raw, dict) and (raw.get("usage") or raw.get("usageMetadata"))
+        listed = ListedPrice(self.address, self.profile.model, usage, time.time(), details)
+        return Usage(*usage.counts, listed)
 
     def issuer(self, query: Query) -> str:
         """Who the opaque state in the reply to this query may go back to."""

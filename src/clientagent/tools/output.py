@@ -68,8 +68,6 @@ class Output:
             value = loads(text, finite=True)
         except ValueError as error:
             raise ValueError(f"it is not valid JSON ({error})") from None
-        if re.search(r"\\u[dD]", text):  # Writing it mends half a character.
-            value = loads(dumps(value))
         answer = self._validate(value if value == {} else self.unwrap(value))
         return await answer if inspect.isawaitable(answer) else answer
 
