@@ -8,13 +8,14 @@ is whole.
 from collections.abc import Callable
 from typing import Any
 
-from clientagent.errors import AgentError, CutOffError, LimitError
+from clientagent import entries
+from clientagent.errors import AgentError, CutOffError, LimitError, SettingsError
 from clientagent.events import StreamEvent
 from clientagent.messages import Part, Reasoning, Step, Text, ToolCall
 from clientagent.providers import failures
 from clientagent.providers.codec import Reported
 from clientagent.providers.endpoint import Endpoint
-from clientagent.wire.jsontext import loads, loads_clean
+from clientagent.wire.jsontext import loads, loads_clean, loads_with_halves
 from clientagent.wire.sse import FIELDS, MAX_EVENT_BYTES, EventParser
 
 MAX_STREAM_BYTES = 512 * 2**20
@@ -29,6 +30,16 @@ def _is_error(payload: Any) -> bool:
         or payload.get("object") == "error"
         or ("error" in payload and bool(payload["error"]))
     )
+
+
+def _check_states(parts: list[Part]) -> None:
+    """What can't be sent back or saved, such as `Infinity`, would spoil a session for good."""
+    for part in parts:
+        if state := getattr(part, "state", None):
+            for value in state.values():
+                if type(value) is not str:
+                    entries.json_object("state", state)
+                    break
 
 
 class ReplyReader:
@@ -71,7 +82,8 @@ class ReplyReader:
         assert decoder.stop is not None
         try:
             parts = decoder.parts()
-        except WRONG_SHAPE:
+            _check_states(parts)
+        except (*WRONG_SHAPE, SettingsError):
             raise failures.bad_reply(self._endpoint, self._last, self._status) from None
         if decoder.stop in ("length", "refusal"):
             # The last call may be cut short, and the model never finished its plan.
@@ -93,7 +105,7 @@ class ReplyReader:
             except ValueError:
                 text = data.decode("utf-8", "replace").strip()
                 try:
-                    event = text if text == "[DONE]" else loads(text)
+                    event = text if text == "[DONE]" else loads_with_halves(text)
                 except ValueError:
                     event = text
                 if event is text:

@@ -15,10 +15,11 @@ _OPTIONS: dict[str, Any] = {"ensure_ascii": False, "allow_nan": False, "separato
 _ENCODER = json.JSONEncoder(**_OPTIONS)
 _DECODER = json.JSONDecoder()
 _NOT_BRACKETS = r'(?s)"(?:[^"\\]++|\\.)*+"?|[^\[\]{}"]++'
+_HALF = r"\\u[dD][89a-fA-F]"
 _STEPS = {"[": 1, "{": 1, "]": -1, "}": -1}
 
-# Set by a host on which a stack overflow ends the runtime, and so raises no `RecursionError`.
-max_depth: int | None = None
+# Whatever is read can also be copied, compared and printed without running out of stack.
+max_depth = 256
 
 
 class Base64:
@@ -60,8 +61,21 @@ def loads(text: str | bytes, finite: bool = False) -> Any:
 
     With `finite`, the NaN and Infinity that Python would let through are errors.
     """
-    if max_depth is not None and len(text) > max_depth:
-        _check_depth(text, max_depth)
+    if not finite and loads_clean is not _loads_clean:
+        try:
+            return loads_clean(text.encode() if isinstance(text, str) else text)
+        except ValueError:
+            pass
+    text = mend(text) if isinstance(text, str) else text.decode(json.detect_encoding(text))
+    return without_halves(loads_with_halves(text, finite), text)
+
+
+def loads_with_halves(text: str, finite: bool = False) -> Any:
+    """`loads` for a piece of a stream, which may end or begin in the middle of a character."""
+    if len(text) > max_depth and text.count("[") + text.count("{") > max_depth:
+        depths = itertools.accumulate(map(_STEPS.__getitem__, re.sub(_NOT_BRACKETS, "", text)))
+        if max(depths, default=0) > max_depth:
+            raise LimitError(f"The JSON is nested too deeply: more than {max_depth} levels.")
     try:
         if finite:
             return json.loads(text, parse_constant=_finite, parse_float=_finite)
@@ -70,31 +84,30 @@ def loads(text: str | bytes, finite: bool = False) -> Any:
         raise LimitError("The JSON is nested too deeply to be read.") from None
 
 
+def without_halves(value: Any, text: str) -> Any:
+    """The value that was read from the text, with U+FFFD for each escape of half a character."""
+    if re.search(_HALF, text):
+        return json.loads(mend(json.dumps(value, ensure_ascii=False)))
+    return value
+
+
 def _loads_clean(data: bytes) -> Any:
     text = data.decode()
-    if max_depth is None or len(text) > max_depth:
-        return loads(text)
+    if len(text) > max_depth:
+        return loads_with_halves(text)
     # A streamed chunk is so small that `json.loads` spends a fifth of its time on padding.
     value, end = _DECODER.raw_decode(text)
-    return value if end == len(text) else loads(text)
+    return value if end == len(text) else json.loads(text)
 
 
-# The quick way through well-formed UTF-8. What it refuses with a `ValueError`, such as a BOM or
-# half a character, `loads` may still read. jiter takes a third of the time, but is not in a page.
+# The quick way through well-formed UTF-8. What it refuses with a `ValueError`, such as a BOM, half
+# a character or over 200 levels, `loads` may still read. jiter takes a third of the time, but is
+# not in a page.
 loads_clean: Callable[[bytes], Any]
 try:
     from jiter import from_json as loads_clean
 except ImportError:
     loads_clean = _loads_clean
-
-
-def _check_depth(text: str | bytes, limit: int) -> None:
-    if not isinstance(text, str):
-        text = text.decode(json.detect_encoding(text), "replace")
-    if text.count("[") + text.count("{") > limit:
-        depths = itertools.accumulate(map(_STEPS.__getitem__, re.sub(_NOT_BRACKETS, "", text)))
-        if max(depths, default=0) > limit:
-            raise LimitError(f"The JSON is nested too deeply: more than {limit} levels.")
 
 
 def _finite(text: str) -> float:

@@ -9,8 +9,10 @@ import json
 import re
 from typing import Any
 
-# The first half of an escaped character counts only together with the second.
-_ESCAPE = r"\\[^u]|\\u(?![dD][89abAB])\w{4}|\\u\w{4}\\u\w{4}"
+from clientagent.wire.jsontext import without_halves
+
+# The first half of an escaped character counts only once it is known what follows.
+_ESCAPE = r"\\[^u]|\\u(?![dD][89abAB])\w{4}|\\u\w{4}(?=[^\\]|\\[^u]|\\u\w{4})"
 _TOKEN = re.compile(rf'"(?:[^"\\]++|{_ESCAPE})*+(?P<closed>")?|[][{{}},:]|[^][{{}},:"\s]+')
 _MAX_DEPTH = 100
 # Up to this many characters each piece gives a value, and then each further 16th of the text.
@@ -49,7 +51,7 @@ class PartialJson:
             return None
         self._last = whole
         try:
-            return json.loads(whole, strict=False)
+            return without_halves(json.loads(whole, strict=False), whole)
         except ValueError:
             self._ended = True
             return None
