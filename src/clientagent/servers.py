@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
+from urllib.parse import urlsplit
 
 from clientagent import entries, urls
 from clientagent.errors import SettingsError
@@ -11,6 +12,10 @@ from clientagent.messages import Json
 
 # `${NAME}`, `${env:NAME}` and `${NAME:-default}`, as editors' files have them.
 VARIABLE = re.compile(r"\$\{(?:env:)?([A-Za-z_]\w*)(?::-([^${}]*))?\}", re.ASCII)
+# Hosted servers often give each user an address with the key in its path.
+_KEY_IN_PATH = re.compile(
+    r"(?<=/)(?=[\w.~%=-]*?(?:[^\W_]{20}|[\da-f]{4}-[\da-f]{12}))(?=[^/]*\d)[^/]+", re.ASCII
+)
 
 _READERS: dict[str, entries.Reader] = {
     "id": entries.line,
@@ -68,13 +73,25 @@ class McpServer:
         object.__setattr__(self, "name", self.name or self.id)
 
     def __repr__(self) -> str:
-        where = f"command={self.command!r}" if self.command else f"url={urls.public(self.url)!r}"
+        where = f"command={self.command!r}" if self.command else f"url={self.public_url!r}"
         return f"McpServer(id={self.id!r}, {where}, enabled={self.enabled})"
 
     @classmethod
     def of(cls, data: "McpServer | Mapping[str, Any]") -> "McpServer":
         """A server from a mapping whose names are in snake_case or camelCase."""
         return data if isinstance(data, McpServer) else cls(**entries.arguments(data, _READERS))
+
+    @property
+    def public_url(self) -> str:
+        """The URL without what may be a secret: safe to show or export."""
+        url = urls.public(self.url)
+        path = urlsplit(url).path if urls.is_usable(url) else ""
+        return url.removesuffix(path) + _KEY_IN_PATH.sub("HIDDEN", path)
+
+    def check_url(self) -> None:
+        """Refuse a URL that no request can go to. One with a variable is checked once filled in."""
+        if self.url and not VARIABLE.search(self.url):
+            entries.check_url("url", self.url)
 
     @property
     def variables(self) -> tuple[str, ...]:
@@ -117,13 +134,14 @@ class McpServer:
     def without_secrets(self) -> "McpServer":
         """A copy with only the fields known to be harmless. Any argument may be a token."""
         emptied: Json = dict.fromkeys(("headers", "args", "env", "cwd", "client_secret", "unknown"))
-        return replace(self, url=urls.public(self.url), approved_env=(), **emptied)
+        return replace(self, url=self.public_url, approved_env=(), **emptied)
 
     def with_secrets_of(self, other: "McpServer") -> "McpServer":
         """A copy that takes from `other` what `without_secrets` removes and this one lacks."""
+        url = other.url if self.url == other.public_url else self.url
         return replace(
             self,
-            url=self.url and urls.with_secrets_of(self.url, other.url),
+            url=url and urls.with_secrets_of(url, other.url),
             headers={**other.headers, **self.headers},
             args=self.args or other.args,
             env={**other.env, **self.env},

@@ -4,12 +4,14 @@
     agent = provider.agent()
 
 It is a transport that speaks the chat wire, so everything above the socket runs for real.
+A request that is for no model, such as one to an MCP server, goes to the network.
 """
 
 import asyncio
 import re
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeAlias, Unpack
 
@@ -65,6 +67,7 @@ class ScriptedProvider:
         """The lines not yet used."""
         self.requests: list[Json] = []
         """The body of each request so far, in OpenAI's chat format."""
+        self._network = current_host().transport()
 
     def agent(self, **options: Unpack[AgentOptions]) -> Agent:
         """An agent that talks to this provider, and never touches the user's settings."""
@@ -72,7 +75,9 @@ class ScriptedProvider:
         return Agent(current_host(), self.profile, **(defaults | options))
 
     async def send(self, request: Request, receiver: Receiver) -> None:
-        body = loads(request.body or b"")
+        if (body := _for_a_model(request)) is None:
+            await self._network.send(request, receiver)
+            return
         self.requests.append(body)
         if not self.script:
             raise AssertionError(f"The script has no line for request {len(self.requests)}.")
@@ -90,7 +95,16 @@ class ScriptedProvider:
                 await pause
 
     async def close(self) -> None:
-        """There is no connection to close."""
+        await self._network.close()
+
+
+def _for_a_model(request: Request) -> Json | None:
+    """The body, whatever its wire: a test that names another profile must spend no money."""
+    with suppress(ValueError):
+        body: Json = loads(request.body or b"")
+        if body.keys() & {"messages", "input", "contents"}:
+            return body
+    return None
 
 
 def _answer(line: str | ToolCall | Sequence[ToolCall] | Answer) -> Answer:

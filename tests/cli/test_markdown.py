@@ -26,7 +26,7 @@ def shown(text, width=30):
         ("Code:\n\n    x = a*b*c", "Code:\n\n    x = a*b*c"),
         ("````md\n```\n# *x*\n```\n````\n*y*", "````md\n```\n# *x*\n```\n````\ny"),
         ("```python\n\tif a:  # *b*\n\n```", "```python\n\tif a:  # *b*\n\n```"),
-        ("|a|n|\n|-|-:|\n|日本|1|\n|b\\|c|22|", "a      n\n────  ──\n日本   1\nb|c   22"),
+        ("|a|n|\n|-|-:|\n|日本|1|\n|b\\|c|22|", "a       n\n─────────\n日本    1\nb|c    22"),
         ("|a|\n|-|\n|b|extra|", "|a|\n|-|\n|b|extra|"),
         ("| not a table", "| not a table"),
     ],

@@ -149,3 +149,13 @@ def test_an_import_merges_and_says_what_needs_a_look(work, invoke):
     assert "work, café" in result.stderr and "`clientagent mcp`: files" in result.stderr
     assert "$TOKEN for café" in result.stderr
     assert work().api_key == KEY
+
+
+def test_a_second_server_joins_the_first_and_a_mistyped_one_is_refused(provider, invoke):
+    for id in "ab":
+        invoke("mcp", "add", id, "serve")
+        invoke("profiles", "set", "work", "--mcp", id)
+    assert "not found: c" in invoke("profiles", "set", "work", "--mcp", "c").stderr
+    assert create_agent().load_profile("work").enabled_mcp_servers == ("a", "b")
+    invoke("profiles", "set", "work", "--unset", "enabled_mcp_servers", "--mcp", "b")
+    assert create_agent().load_profile("work").enabled_mcp_servers == ("b",)

@@ -24,6 +24,8 @@ def call(name, arguments):
         time.sleep(60)
     if name == "flood":
         sys.stderr.write("warning\n" * 500_000)
+        for id in range(9):
+            print(json.dumps({"id": id, "level": "info", "result": {}}), flush=True)
         sys.stdout.buffer.write(b'Listening...\r\n\xff\xfe\n[1, 2]\n{"level": "info"}\n42\nand ')
         sys.stdout.flush()
     if name == "huge":

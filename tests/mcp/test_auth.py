@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
-from clientagent import AbortController, AbortError, McpError, McpLoginError, create_agent
+from clientagent import AbortController, AbortError, McpError, McpLoginError, create_agent, run_sync
 from tests.mcp.servers import Guarded, consent
 from tests.support.server import Fake, Server, plain
 
@@ -77,6 +77,21 @@ async def test_an_outage_keeps_the_sign_in_and_a_revocation_ends_it(agent, mcp):
     assert not agent.is_mcp_logged_in("s")
 
 
+async def test_a_renewal_is_kept_though_another_program_was_refused_meanwhile(agent, mcp):
+    def overtaken(form):
+        del mcp.grant
+        granted = mcp.grant(form)
+        with create_agent(transport=loser) as other, pytest.raises(McpLoginError):
+            run_sync(works(other))
+        return granted
+
+    loser = Fake()
+    loser.always = mcp
+    mcp.tokens.clear()
+    mcp.grant = overtaken
+    assert await works(agent)
+
+
 async def test_the_next_sign_in_asks_for_the_scope_that_was_lacking(agent, mcp):
     mcp.needs = "write"
     with pytest.raises(McpLoginError, match="wider permissions"):
@@ -86,6 +101,12 @@ async def test_the_next_sign_in_asks_for_the_scope_that_was_lacking(agent, mcp):
     mcp.needs = "write"
     assert await works(agent)
     assert mcp.asked[-1]["scope"] == "read write"
+
+
+async def test_a_challenge_counts_though_it_quotes_a_variable(agent_for, mcp, monkeypatch):
+    monkeypatch.setenv("BASE", mcp.server.url)
+    mcp.needs = f"{mcp.server.url}/read"
+    assert await works(agent_for("${BASE}/mcp", open_url=consent, auto_login=True))
 
 
 async def test_tokens_are_in_no_export_log_event_or_error(agent_for, mcp, caplog):

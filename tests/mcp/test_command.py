@@ -9,8 +9,9 @@ from clientagent import create_agent
 from clientagent.cli import group
 from tests.mcp.servers import Guarded, Scripted, answer, consent, plain_server, text
 from tests.mcp.test_configs import VS_CODE
-from tests.support.server import plain
-from tests.support.terminal import Terminal
+from tests.support.server import Server, plain
+from tests.support.terminal import CTRL_C, CTRL_D, Terminal
+from tests.support.wires import CHAT
 
 
 def mcp(*args, stdin="", status=0):
@@ -37,7 +38,7 @@ def test_a_command_is_added_tried_and_removed():
     assert mcp("tools", "s").stdout.startswith("echo\npid\n")
     assert json.loads(mcp("call", "s", "env").stdout).items() >= {"A": "1", "B": "2"}.items()
     assert json.loads(mcp("call", "s", "echo", "-", stdin='{"n": 1}').stdout)["n"] == 1
-    assert "must be JSON" in mcp("call", "s", "echo", "{n: 1}", status=1).stderr
+    assert "not valid JSON" in mcp("call", "s", "echo", "{n: 1}", status=1).stderr
     assert "The disk is on fire" in mcp("call", "s", "die", status=1).stderr
     assert "already" in mcp("add", "s", "x", status=1).stderr
     mcp("disable", "s")
@@ -56,6 +57,8 @@ def test_a_headers_value_is_no_argument_and_a_result_stays_text(server):
     assert mcp("call", "s", "echo", status=1).stderr == "\\x1b[2Jboom\n"
     assert json.loads(mcp("call", "s", "echo", "--json", status=1).stdout) == result
     assert server.requests[-1].headers["x-key"] == "secret"
+    result["isError"] = False
+    assert mcp("call", "s", "echo").stdout == "\x1b[2Jboom\n"
 
 
 def test_login_and_logout(server, monkeypatch):
@@ -95,8 +98,40 @@ def test_an_import_on_a_terminal_asks_for_inputs_and_approval(tmp_path):
 def test_a_servers_question_is_put_on_the_terminal(sdk_url):
     mcp("add", "s", sdk_url + "/mcp")
     with Terminal("mcp", "call", "s", "book") as terminal:
-        for shown, typed in [("Answer?", ""), ("Name", "Ada"), ("Seats", "x"), ("valid int", "4")]:
+        for shown, typed in [("Answer?", "y"), ("Name", "Ada"), ("Seats", "x"), ("valid int", "4")]:
             terminal.wait_for(shown)
             terminal.enter(typed)
         assert terminal.wait() == 0
         assert "s asks: Who is coming?" in terminal.text and "4 seats for Ada" in terminal.text
+
+
+def test_a_chat_puts_a_servers_questions_and_goes_on_after_ctrl_c(sdk_url, server):
+    mcp("add", "s", sdk_url + "/handshake")
+    create_agent().save_profile("work", server.profile(enabled_mcp_servers=["s"]))
+    booking = CHAT.reply(calls=[("id", "book", {})])
+    server.answer(booking, booking, CHAT.reply("Booked"))
+    with Terminal("chat", "-p", "work", "--yes", rows=40) as terminal:
+        terminal.wait_for(">")
+        terminal.enter("Book")
+        terminal.wait_for("Answer?")
+        terminal.type(CTRL_C)
+        terminal.wait_for("Stopped.")
+        terminal.enter("Again")
+        terminal.wait_for(lambda: terminal.text.count("Answer?") == 2)
+        for typed, shown in [("y", "Name"), ("Ada", "Seats"), ("", "Booked\n\n>")]:
+            terminal.enter(typed)
+            terminal.wait_for(shown)
+        terminal.type(CTRL_D)
+        assert terminal.wait() == 0
+    assert server.requests[-1].json["messages"][-1]["content"] == "2 seats for Ada"
+
+
+def test_ask_on_a_terminal_signs_in(server):
+    with Server() as guarded:
+        mcp("add", "s", Guarded(guarded).url)
+        create_agent().save_profile("work", server.profile(enabled_mcp_servers=["s"]))
+        server.answer(CHAT.reply("Hello"))
+        with Terminal("ask", "-p", "work", "Hi", columns=500, env={"BROWSER": "true"}) as terminal:
+            terminal.wait_for("code_challenge_method=S256")
+            consent(re.search(r"http\S+", terminal.text)[0])
+            assert terminal.wait() == 0 and terminal.text.endswith("Hello")

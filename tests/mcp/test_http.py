@@ -1,11 +1,13 @@
 """HTTP servers that misbehave."""
 
 import json
+from dataclasses import replace
 from importlib.metadata import version
 
 import pytest
 
 from clientagent import McpError
+from clientagent.testing import ScriptedProvider, call
 from tests.mcp.servers import Scripted, answer, text
 from tests.support.browser import closed_port
 from tests.support.server import Response, plain, sse, until
@@ -14,6 +16,15 @@ from tests.support.server import Response, plain, sse, until
 @pytest.fixture
 def mcp(server):
     return Scripted(server)
+
+
+async def told(entry):
+    """What a model is told when it calls the server's tool."""
+    provider = ScriptedProvider(call("echo"), "Thanks.")
+    async with provider.agent() as agent:
+        agent.save_mcp_server("s", entry)
+        await agent.ask("Go", profile=replace(provider.profile, enabled_mcp_servers=["s"]))
+    return provider.requests[-1]["messages"][-1]["content"]
 
 
 async def test_an_expired_session_is_replaced_and_the_refused_call_sent_again(agent_for, mcp):
@@ -47,6 +58,67 @@ async def test_a_call_that_may_have_run_is_never_repeated(agent_for, mcp, failur
     assert mcp.methods().count("tools/call") == 1
     mcp.on = {}
     assert (await agent.call_mcp_tool("s", "echo")).text == "done"
+
+
+@pytest.mark.parametrize(
+    "outcome",
+    [
+        {"result": {}},
+        {"result": {"content": "done", "tools": "none"}},
+        {"result": {"content": [], "tools": []}, "error": {"code": 1, "message": "No"}},
+        {"error": {"code": -32020, "message": "The server's own code"}},
+        {"error": {"code": -32601, "message": "It has tools, but can't list them"}},
+    ],
+)
+async def test_an_answer_that_is_no_result_is_an_error_and_is_asked_once(agent_for, mcp, outcome):
+    for method in ("tools/call", "tools/list"):
+        mcp.on[method] = lambda seen: plain({"jsonrpc": "2.0", "id": seen.json["id"], **outcome})
+    agent = agent_for(mcp.url)
+    with pytest.raises(McpError, match="MCP server 's' answered"):
+        await agent.call_mcp_tool("s", "echo")
+    with pytest.raises(McpError, match="MCP server 's' answered"):
+        await agent.list_mcp_tools("s")
+    assert mcp.methods().count("tools/call") == 1
+
+
+@pytest.mark.parametrize(
+    ("said", "value", "expected"),
+    [("Done", 42, 'Done\n{"result":42}'), ("42", 42, "42"), ("a", "a", "a"), ("a", ["a"], "a")],
+)
+async def test_a_structured_result_reaches_the_model_once(mcp, said, value, expected):
+    result = {**text(said), "structuredContent": {"result": value}}
+    mcp.on["tools/call"] = lambda seen: plain(answer(seen, **result))
+    assert await told({"url": mcp.url}) == expected
+
+
+@pytest.mark.parametrize("method", ["orders/shipping", "queue/get"])
+async def test_a_servers_own_method_is_never_repeated(agent_for, mcp, method):
+    mcp.on[method] = lambda seen: Response(end="drop")
+    with pytest.raises(McpError, match="gave no answer"):
+        await agent_for(mcp.url).request_mcp("s", method)
+    assert mcp.methods().count(method) == 1
+
+
+async def test_a_key_that_a_failed_tool_quotes_does_not_reach_the_model(mcp):
+    mcp.on["tools/call"] = lambda seen: plain(
+        answer(seen, **text(f"Bad key {seen.headers['x-key']}"), isError=True)
+    )
+    entry = {"url": mcp.url, "headers": {"X-Key": "head-secret"}}
+    assert (await told(entry)).endswith("Bad key [hidden]")
+
+
+@pytest.mark.parametrize(
+    "key", ["ZjQ3YWMxMGI1OGNjNDM3Mg==", "f47ac10b-58cc-4372-a567-0e02b2c3d479"]
+)
+async def test_a_key_in_the_path_is_in_no_error_or_export(agent_for, server, key):
+    server.always = lambda seen: plain(f"No {seen.path}".encode(), 404)
+    agent = agent_for(url := f"{server.url}/my-long-server-name-v2/{key}/mcp")
+    with pytest.raises(McpError, match="my-long-server-name-v2/HIDDEN/mcp") as caught:
+        await agent.list_mcp_tools("s")
+    export = agent.export_profiles()
+    assert key not in repr([caught.value, export, agent.list_mcp_servers()])
+    agent.import_profiles(export, replace=True)
+    assert agent.load_mcp_server("s").url == url
 
 
 async def test_a_list_is_asked_for_again_after_a_stale_connection(agent_for, mcp):

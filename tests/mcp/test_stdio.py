@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from clientagent import McpError, create_agent, run_sync
+from clientagent.hosts.native.children import windows_line
 from clientagent.wire import jsonrpc
 from tests.mcp.servers import alive, plain_server, running
 from tests.support.server import until
@@ -81,10 +82,19 @@ async def test_a_message_past_the_limit_is_refused(agent_for):
 
 
 def test_lines_may_be_split_anywhere():
-    data = '\ufeff{"id":1,"result":{"a":"é\u2028🙂"}}\r\nnoise\n[{"id":2},{"id":3}]\n'.encode()
+    data = '\ufeff{"id":1,"result":{"a":"é\u2028🙂"}}\r\nnoise\n[{"id":2,"error":1}]\n'.encode()
     parser = jsonrpc.LineParser()
     messages = [message for byte in data for message in parser.feed(bytes([byte]))]
-    assert messages == [{"id": 1, "result": {"a": "é\u2028🙂"}}, {"id": 2}, {"id": 3}]
+    assert messages == [{"id": 1, "result": {"a": "é\u2028🙂"}}, {"id": 2, "error": 1}]
+
+
+def test_an_argument_of_a_windows_batch_file_stays_text():
+    line = windows_line("C:\\npx.CMD", ["https://a.test/?a=1&b=%PATH%", 'a\\"b', "C:\\"])
+    words = r'''"C:\npx.CMD" "https://a.test/?a=1&b=%%cd:~,%PATH%%cd:~,%" "a\\""b" "C:\\"'''
+    assert line.endswith(f'cmd.exe" /e:ON /v:OFF /d /c "{words}"')
+    assert windows_line("node.exe", ["a&b", "c d"]) == 'node.exe a&b "c d"'
+    with pytest.raises(ValueError, match="line break"):
+        windows_line("npx.cmd", ["a\nb"])
 
 
 async def test_the_environment_is_a_safe_set_and_the_servers_own(agent_for, monkeypatch):

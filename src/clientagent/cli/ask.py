@@ -1,18 +1,16 @@
 """`clientagent ask`: one prompt, one reply."""
 
 import asyncio
-import json
 from dataclasses import asdict
 from typing import Any, BinaryIO
 
 import click
 
-from clientagent import Agent, InputError, Reply
+from clientagent import Agent, Reply
 from clientagent.cli.console import print_json
-from clientagent.cli.inputs import piped_text, read_text
+from clientagent.cli.inputs import json_object, piped_text, read_text
 from clientagent.cli.options import call_options, given
 from clientagent.cli.turns import Turns, note_stop
-from clientagent.wire.jsontext import loads
 
 
 @click.command("ask")
@@ -35,7 +33,8 @@ def command(
     """
     options = given(options)
     if schema is not None:
-        options["output"] = _read_schema(schema)
+        name = f"The schema {schema.name}"
+        options["output"] = json_object(read_text(schema, name), name)
     prompt, context = " ".join(words), piped_text()
     if not words:
         prompt, context = context, ""
@@ -49,22 +48,10 @@ def command(
                 await turns.show(agent.stream(prompt, context=context, **options))
                 return
             reply = await agent.ask(prompt, context=context, **options)
-            result = _described(reply) if as_json else reply.output
-            print_json(json.dumps(result, indent=2, ensure_ascii=False))
+            print_json(_described(reply) if as_json else reply.output)
             note_stop(reply)
 
     asyncio.run(ask(turns.open_agent(profile)))
-
-
-def _read_schema(file: BinaryIO) -> object:
-    text = read_text(file, f"The schema {file.name}")
-    try:
-        schema = loads(text)
-    except ValueError as error:
-        raise InputError(f"The schema {file.name} is not valid JSON: {error}.") from None
-    if not isinstance(schema, dict):
-        raise InputError(f'The schema {file.name} must be an object, as in {{"type": "array"}}.')
-    return schema
 
 
 def _described(reply: Reply) -> dict[str, Any]:

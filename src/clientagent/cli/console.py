@@ -1,8 +1,11 @@
 """Telling the user things. Whatever a model, server or file said reaches a terminal as text."""
 
+import json
 import logging
 import re
 import sys
+import threading
+from collections.abc import Sequence
 
 import click
 
@@ -62,8 +65,10 @@ class Warnings(logging.Handler):
         note(f"Warning: {record.getMessage()}")
 
 
-def print_table(rows: list[tuple[str, ...]]) -> None:
-    """Print rows in columns, or in a pipe with tabs between the cells."""
+def print_table(rows: Sequence[Sequence[str]], head: Sequence[str] = ()) -> None:
+    """Print rows in columns under a head, or in a pipe alone, with tabs between the cells."""
+    if head and rows and sys.stdout.isatty():
+        rows = [head, *rows]
     cells = [[safe_line(cell) for cell in row] for row in rows]
     if not sys.stdout.isatty():
         click.echo("".join("\t".join(row).rstrip("\t") + "\n" for row in cells), nl=False)
@@ -73,6 +78,14 @@ def print_table(rows: list[tuple[str, ...]]) -> None:
         click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
-def print_json(text: str) -> None:
-    """Print JSON text. Written as escapes, the characters that a terminal obeys mean the same."""
+def print_json(value: object) -> None:
+    """Print JSON. Written as escapes, the characters that a terminal obeys mean the same."""
+    text = json.dumps(value, indent=2, ensure_ascii=False)
     click.echo(_UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text))
+
+
+def open_page(url: str) -> None:
+    """Show a page in the user's browser, some of which don't return until they are closed."""
+    import webbrowser
+
+    threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()

@@ -1,11 +1,8 @@
 """`clientagent doctor`: whether a profile works, and if not, why."""
 
-import asyncio
-import json
-
 import click
 
-from clientagent import create_agent
+from clientagent import create_agent, run_sync
 from clientagent.cli.console import print_json, print_remedy, safe
 from clientagent.cli.options import profile_option
 
@@ -18,17 +15,12 @@ def command(profile: str | None, as_json: bool) -> None:
 
     It spends a few tokens at most, and exits with 1 if something is wrong.
     """
-
-    async def check() -> bool:
-        async with create_agent() as agent:
-            found = await agent.check(profile)
-        if as_json:
-            result = {"ok": found.ok, "cause": found.cause, "message": found.message}
-            print_json(json.dumps(result, indent=2, ensure_ascii=False))
-        else:
-            click.secho(safe(str(found)), fg="green" if found.ok else "red")
-            print_remedy(found.cause)
-        return found.ok
-
-    if not asyncio.run(check()):
+    with create_agent() as agent:
+        found = run_sync(agent.check(profile))
+    if as_json:
+        print_json({"ok": found.ok, "cause": found.cause, "message": found.message})
+    else:
+        click.secho(safe(str(found)), fg="green" if found.ok else "red")
+        print_remedy(found.cause)
+    if not found.ok:
         raise SystemExit(1)

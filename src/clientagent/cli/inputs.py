@@ -4,12 +4,13 @@ import io
 import sys
 import threading
 from collections.abc import Iterator
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import click
 
 from clientagent.cli.console import note
 from clientagent.errors import InputError, LimitError
+from clientagent.wire.jsontext import loads
 
 MAX_INPUT_BYTES = 32 * 2**20
 
@@ -31,6 +32,17 @@ def _decode(content: bytes, name: str) -> str:
 def read_text(file: BinaryIO, name: str) -> str:
     """All of a file as text."""
     return _decode(file.read(MAX_INPUT_BYTES + 1), name)
+
+
+def json_object(text: str, name: str) -> dict[str, Any]:
+    """The object that a text is the JSON of."""
+    try:
+        value = loads(text)
+    except ValueError as error:
+        raise InputError(f"{name} is not valid JSON: {error}.") from None
+    if not isinstance(value, dict):
+        raise InputError(f'{name} must be an object, as in {{"name": "value"}}.')
+    return value
 
 
 def piped_text() -> str:

@@ -181,39 +181,28 @@ def _highlighter(language: str) -> Callable[[str], str]:
 
 
 def _table(lines: list[str], width: int) -> list[str]:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
     head, rule, *body = (
         [cell.strip() for cell in _CELL_BORDER.split(line.strip()[1:].removesuffix("|"))]
         for line in lines
     )
     if any(len(row) != len(rule) for row in (head, *body)) or len(rule) * 6 > width:
         return lines
-    cells = [[_inline(cell.replace("\\|", "|")) for cell in row] for row in (head, *body)]
-    sizes = [max(map(_cells, column)) for column in zip(*cells, strict=True)]
-    room = width - 2 * (len(sizes) - 1)
-    if sum(sizes) > room:
-        return _wrapped_table(cells, width)
-    cells[0] = [f"\x1b[1m{cell}\x1b[22m" for cell in cells[0]]
-    cells.insert(1, [_dim("─" * size) for size in sizes])
 
-    def padded(cell: str, size: int, mark: str) -> str:
-        gap = " " * (size - _cells(cell))
-        return gap + cell if mark.endswith(":") and not mark.startswith(":") else cell + gap
+    def styled(cell: str) -> Text:
+        return Text.from_ansi(_inline(cell.replace("\\|", "|")))
 
-    return ["  ".join(map(padded, row, sizes, rule)).rstrip() for row in cells]
-
-
-def _wrapped_table(cells: list[list[str]], width: int) -> list[str]:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Column, Table
-    from rich.text import Text
-
-    head, *body = ([Text.from_ansi(cell) for cell in row] for row in cells)
-    columns = (Column(cell, overflow="fold") for cell in head)
-    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for cell, mark in zip(head, rule, strict=True):
+        right = mark.endswith(":") and not mark.startswith(":")
+        table.add_column(styled(cell), overflow="fold", justify="right" if right else "left")
     for row in body:
-        table.add_row(*row)
+        table.add_row(*map(styled, row))
     console = Console(width=width, force_terminal=True)
     with console.capture() as capture:
         console.print(table)
-    return capture.get().removesuffix("\n").split("\n")
+    return [row.rstrip() for row in capture.get().removesuffix("\n").split("\n")]

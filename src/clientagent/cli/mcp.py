@@ -1,8 +1,7 @@
 """`clientagent mcp`: the stored MCP servers, and their tools."""
 
-import json
+import asyncio
 import os
-import re
 import shlex
 import sys
 from dataclasses import replace
@@ -12,17 +11,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from clientagent import Agent, InputError, McpServer, create_agent, run_sync, urls
+from clientagent import Agent, InputError, McpServer, create_agent, urls
 from clientagent.cli.console import interactive, note, print_json, print_table, safe, safe_line
-from clientagent.cli.inputs import piped_text, read_secret, read_text
-from clientagent.messages import Json
+from clientagent.cli.inputs import json_object, piped_text, read_secret, read_text
+from clientagent.cli.questions import mcp_options
 from clientagent.servers import VARIABLE
-from clientagent.wire.jsontext import loads
 
 if TYPE_CHECKING:
-    from clientagent.mcp import Elicitation, McpProgress
+    from clientagent.mcp import McpProgress
 
-_KEY_NAME = re.compile("KEY|TOKEN|SECRET|PASS|CREDENTIAL", re.IGNORECASE)
 _as_json = click.option("--json", "as_json", is_flag=True, help="Print the server's own JSON.")
 
 
@@ -38,15 +35,13 @@ def command(ctx: click.Context) -> None:
 def list_() -> None:
     """List the servers. Arguments are left out, since they may hold keys."""
     agent = create_agent()
-    rows: list[tuple[str, ...]] = [
-        (server.id, _state(agent, server), server.command or urls.public(server.url))
+    rows = [
+        (server.id, _state(agent, server), server.command or server.public_url)
         for server in agent.list_mcp_servers()
     ]
     if not rows:
         note("There is no server yet. Run `clientagent mcp add` or `clientagent mcp import`.")
-    elif sys.stdout.isatty():
-        rows.insert(0, ("ID", "STATE", "ADDRESS OR COMMAND"))
-    print_table(rows)
+    print_table(rows, ("ID", "STATE", "ADDRESS OR COMMAND"))
 
 
 @command.command()
@@ -107,10 +102,10 @@ def add(
 @_as_json
 def tools(id: str, as_json: bool) -> None:
     """List a server's tools."""
-    with _agent() as agent:
-        found = run_sync(agent.list_mcp_tools(id))
+    with create_agent(**mcp_options()) as agent:
+        found = asyncio.run(agent.list_mcp_tools(id))
     if as_json:
-        print_json(json.dumps([tool.raw for tool in found], indent=2, ensure_ascii=False))
+        print_json([tool.raw for tool in found])
     elif found:
         print_table([(tool.name, tool.description.strip().partition("\n")[0]) for tool in found])
     else:
@@ -128,16 +123,14 @@ def call(id: str, tool: str, arguments: str | None, as_json: bool) -> None:
     \b
       clientagent mcp call docs search '{"query": "pipes"}'
     """
-    try:
-        given = loads(piped_text() if arguments == "-" else arguments or "{}")
-    except ValueError as error:
-        raise InputError(f"ARGUMENTS must be JSON, such as '{{\"a\": 1}}': {error}.") from None
-    with _agent() as agent:
-        result = run_sync(agent.call_mcp_tool(id, tool, given, on_progress=_show_progress))
+    given = json_object(piped_text() if arguments == "-" else arguments or "{}", "ARGUMENTS")
+    with create_agent(**mcp_options()) as agent:
+        result = asyncio.run(agent.call_mcp_tool(id, tool, given, on_progress=_show_progress))
     if as_json:
-        print_json(json.dumps(result.result, indent=2, ensure_ascii=False))
+        print_json(result.result)
     else:
-        click.echo(safe(result.text), err=result.is_error)
+        exact = not (result.is_error or sys.stdout.isatty())
+        click.echo(result.text if exact else safe(result.text), err=result.is_error, color=True)
         if any("text" not in block and block.get("type") != "resource" for block in result.content):
             note("The result has more than text. --json prints all of it.")
     if result.is_error:
@@ -149,8 +142,9 @@ def call(id: str, tool: str, arguments: str | None, as_json: bool) -> None:
 @click.option("--port", type=click.IntRange(1, 65535), help="The port of the redirect's address.")
 def login(id: str, port: int | None) -> None:
     """Sign in to a server in your browser."""
-    with _agent(f"http://127.0.0.1:{port}/callback" if port else None) as agent:
-        run_sync(agent.login_mcp(id))
+    redirect_uri = f"http://127.0.0.1:{port}/callback" if port else None
+    with create_agent(**mcp_options() | {"redirect_uri": redirect_uri}) as agent:
+        asyncio.run(agent.login_mcp(id))
     note("Signed in.")
 
 
@@ -239,13 +233,13 @@ def _state(agent: Agent, server: McpServer) -> str:
 def _describe(server: McpServer) -> None:
     """All that decides what a server does. A variable can load code, so only keys are hidden."""
     settings = [
-        f"{name}={'[hidden]' if _KEY_NAME.search(name) else shlex.quote(value)}"
+        f"{name}={'[hidden]' if urls.names_a_secret(name) else shlex.quote(value)}"
         for name, value in server.env.items()
     ]
     run = " ".join([*settings, shlex.join([server.command, *server.args])])
     lines = [f"{server.id} runs: {run}"]
     if server.url:
-        lines = [f"{server.id} is at {urls.public(server.url)}"]
+        lines = [f"{server.id} is at {server.public_url}"]
     if server.cwd:
         lines.append(f"  in the folder {server.cwd}")
     if server.variables:
@@ -258,62 +252,7 @@ def _pairs(items: tuple[str, ...], separator: str) -> dict[str, str]:
     return {name: value if found else read_secret(name) for name, found, value in parts}
 
 
-def _agent(redirect_uri: str | None = None) -> Agent:
-    return create_agent(
-        open_url=open_sign_in,
-        redirect_uri=redirect_uri,
-        auto_login=interactive(),
-        on_elicit=ask_user if interactive() else None,
-    )
-
-
 def _show_progress(step: "McpProgress") -> None:
     if sys.stderr.isatty():
         total = f"/{step.total}" if step.total else ""
         note(safe_line(f"{step.progress}{total} {step.message}"))
-
-
-def open_sign_in(url: str) -> None:
-    """Show a sign-in page, and its address for when no browser opens."""
-    import webbrowser
-
-    note(f"Sign in here:\n{safe_line(url)}")
-    webbrowser.open(url)
-
-
-def ask_user(question: "Elicitation") -> Json | bool | None:
-    """Put a server's question to the person at the terminal."""
-    from clientagent.mcp.values import object_of
-
-    click.echo(safe_line(f"{question.server} asks: {question.message}"), err=True)
-    try:
-        if question.url:
-            click.echo(f"Open {safe_line(question.url)}", err=True)
-            return click.confirm("Have you done so?", err=True)
-        if not click.confirm("Answer?", default=True, err=True):
-            return False
-        fields = object_of(question.schema.get("properties")).items()
-        required = question.schema.get("required") or ()
-        answers = {name: _field(name, object_of(it), name in required) for name, it in fields}
-    except click.Abort:
-        return None
-    return {name: answer for name, answer in answers.items() if answer is not None}
-
-
-def _field(name: str, schema: Json, required: bool) -> Any:
-    kind = str(schema.get("type"))
-    inner = schema.get("items", schema)
-    titled = inner.get("oneOf") or inner.get("anyOf") or ()
-    choices = inner.get("enum") or [choice["const"] for choice in titled]
-    types = {"integer": click.INT, "number": click.FLOAT, "boolean": click.BOOL}
-    one: Any = click.Choice(choices) if choices else types.get(kind, click.STRING)
-
-    def convert(typed: str) -> Any:
-        if kind == "array" and typed:
-            return [one(item.strip()) for item in typed.split(",")]
-        return one(typed) if typed else None
-
-    label = f"{schema.get('title') or name} ({', '.join(map(str, choices)) or kind})"
-    label += f" [{schema['default']}]" if "default" in schema else ""
-    empty = None if required and "default" not in schema else ""
-    return click.prompt(safe_line(label), empty, show_default=False, value_proc=convert, err=True)

@@ -1,7 +1,6 @@
 """`clientagent models`: the names that a provider knows."""
 
 import asyncio
-import json
 
 import click
 
@@ -27,8 +26,7 @@ def command(words: tuple[str, ...], profile: str | None, local: bool, as_json: b
     wanted = " ".join(words).casefold().split()
     rows = [row for row in found if all(word in " ".join(row).casefold() for word in wanted)]
     if as_json:
-        listed = [{"id": id, "name": name} for id, name in rows]
-        print_json(json.dumps(listed, indent=2, ensure_ascii=False))
+        print_json([{"id": id, "name": name} for id, name in rows])
     elif rows:
         print_table([(id, "" if name == id else name) for id, name in rows])
     elif found:

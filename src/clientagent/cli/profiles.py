@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -11,14 +10,13 @@ import click
 
 from clientagent import Agent, NoProfileError, Profile, SettingsError, create_agent
 from clientagent.cli.console import note, print_json, print_table
-from clientagent.cli.inputs import read_secret, read_text
+from clientagent.cli.inputs import json_object, read_secret, read_text
 from clientagent.cli.options import given, together
 from clientagent.cli.saved import write_private
 from clientagent.core.document import PROFILES
 from clientagent.providers import WIRES
 from clientagent.providers.endpoint import destination, with_wire
 from clientagent.providers.presets import PRESETS, preset_for
-from clientagent.wire.jsontext import loads
 
 _field_options = together(
     click.option("--provider", help=f"{', '.join(PRESETS)}, or any label with --base-url."),
@@ -45,7 +43,7 @@ _field_options = together(
         "enabled_mcp_servers",
         multiple=True,
         metavar="ID",
-        help="Give the model this MCP server's tools. Repeatable.",
+        help="Give the model this MCP server's tools too. Repeatable.",
     ),
     click.option("--fallback", multiple=True, metavar="ID", help="Try on an outage. Repeatable."),
     click.option("--extra-body", metavar="JSON", help="Fields to add to every request."),
@@ -69,15 +67,13 @@ def list_() -> None:
     """List the profiles. A star marks the active one."""
     agent = create_agent()
     active = agent.get_active_profile()
-    rows: list[tuple[str, ...]] = [
+    rows = [
         ("*" if active and active.id == p.id else "", p.id, p.provider, p.model, _key_source(p))
         for p in agent.list_profiles()
     ]
     if not rows:
         note("There is no profile yet. Run `clientagent config` or `clientagent profiles add`.")
-    elif sys.stdout.isatty():
-        rows.insert(0, ("", "ID", "PROVIDER", "MODEL", "KEY"))
-    print_table(rows)
+    print_table(rows, ("", "ID", "PROVIDER", "MODEL", "KEY"))
 
 
 @command.command(context_settings=_OWN_COMPLAINT)
@@ -133,10 +129,10 @@ def _save(
     blank = Profile(provider=old.provider, model=old.model)
     changes = {name: getattr(blank, name) for name in unset} | given(options)
     if options["extra_body"] is not None:
-        try:
-            changes["extra_body"] = loads(changes["extra_body"])
-        except ValueError as error:
-            raise SettingsError(f"--extra-body is not valid JSON: {error}.") from None
+        changes["extra_body"] = json_object(options["extra_body"], "--extra-body")
+    if added := [agent._stored_server(id).id for id in options["enabled_mcp_servers"]]:
+        kept = () if "enabled_mcp_servers" in unset else old.enabled_mcp_servers
+        changes["enabled_mcp_servers"] = list(dict.fromkeys([*kept, *added]))
     if changes.get("provider", old.provider).strip().lower() != old.provider.lower():
         changes = {"provider_type": None, "base_url": None, **changes}
     new = with_wire(replace(old, **changes))
@@ -189,7 +185,7 @@ def show(id: str | None) -> None:
     if profile is None:
         raise NoProfileError("No profile is active.")
     public = profile.without_secrets()
-    rows: list[tuple[str, ...]] = []
+    rows = []
     for field in fields(Profile):
         value = getattr(public, field.name)
         if field.name == "api_key":
@@ -231,7 +227,7 @@ def export(file: Path | None, include_secrets: bool, force: bool) -> None:
     if file is None or str(file) == "-":
         if include_secrets:
             raise click.UsageError("--include-secrets needs a FILE, which only you can read.")
-        print_json(text)
+        print_json(json.loads(text))
         return
     if file.exists() and not (force and file.is_file()):
         raise SettingsError(f"{file} exists. Name another file, or replace it with --force.")

@@ -1,8 +1,6 @@
 """A turn as `ask` and `chat` show it: the reply on stdout, and everything else on stderr."""
 
-import asyncio
 import json
-import signal
 import sys
 
 import click
@@ -20,6 +18,7 @@ from clientagent import (
     create_agent,
 )
 from clientagent.cli.console import interactive, note, safe, safe_line
+from clientagent.cli.questions import choice, mcp_options
 from clientagent.cli.screen import open_screen
 
 _STOPS = {
@@ -40,7 +39,8 @@ class Turns:
 
     def open_agent(self, profile: str | None) -> Agent:
         """An agent that is ready to be asked. A person with no profile is offered the panel."""
-        agent = create_agent(profile, on_event=self._on_event, approve=self._approve)
+        asking = mcp_options(lambda: self._screen.make_way())
+        agent = create_agent(profile, on_event=self._on_event, approve=self._approve, **asking)
         if agent.is_ready():
             return agent
         question = "No profile is active. Set one up now?"
@@ -93,34 +93,10 @@ class Turns:
         self._screen.make_way()
         arguments = json.dumps(call.arguments, indent=2, ensure_ascii=False)
         click.secho(safe(arguments), err=True, fg="cyan")
-        answer = await _answer(f"Run {tool}? [y]es, [N]o, [a]lways for now: ")
-        if answer in ("a", "always"):
+        answer = await choice(f"Run {tool}? [y]es, [N]o, [a]lways for now: ")
+        if answer == "a":
             self._always.add((call.server, call.name))
-        return answer in ("y", "yes", "a", "always")
-
-
-async def _answer(question: str) -> str:
-    from prompt_toolkit import PromptSession
-    from prompt_toolkit.input.typeahead import clear_typeahead
-    from prompt_toolkit.output import create_output
-
-    prompt: PromptSession[str] = PromptSession(output=create_output(sys.stderr))
-    # What was typed before the question was shown is no answer to it.
-    clear_typeahead(prompt.input)
-    if sys.platform != "win32":
-        import termios
-
-        termios.tcflush(sys.stdin, termios.TCIFLUSH)
-    try:
-        return (await prompt.prompt_async(question, handle_sigint=False)).strip().lower()
-    except KeyboardInterrupt:
-        # The prompt read Ctrl-C as a key, and it is meant for the whole turn. The wait lets that
-        # be cancelled before it asks about its next call.
-        signal.raise_signal(signal.SIGINT)
-        await asyncio.sleep(1)
-    except EOFError:
-        pass
-    return ""
+        return bool(answer)
 
 
 def note_stop(reply: Reply) -> None:

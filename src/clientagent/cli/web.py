@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from clientagent import Profile, create_agent
-from clientagent.cli.console import interactive, note
+from clientagent.cli.console import interactive, note, open_page
 from clientagent.errors import InputError
 from clientagent.providers.presets import preset_for
 
@@ -68,7 +68,7 @@ def command(
         click.echo(f"{server.origin}/")
         note("Serving the chat page there, to this computer only. Ctrl-C stops it.")
         if interactive() if opening is None else opening:
-            web_site.show(server.origin)
+            open_page(server.origin)
         server.serve_forever()
 
 

@@ -2,8 +2,6 @@
 
 import hashlib
 import json
-import threading
-import webbrowser
 from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -102,11 +100,6 @@ def listen(files: dict[str, bytes], port: int | None) -> Server:
         if port is None:
             return Server(files, 0)
         raise InputError(f"Can't use port {port}: {error.strerror}. Give another --port.") from None
-
-
-def show(url: str) -> None:
-    # Some browsers don't return until they are closed.
-    threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -19,7 +19,7 @@ from clientagent.fetching import Link
 from clientagent.interrupts import AbortSignal, abortable
 from clientagent.messages import Json
 from clientagent.profiles import Profile
-from clientagent.servers import VARIABLE, McpServer
+from clientagent.servers import McpServer
 from clientagent.tools.tool import Tool
 
 if TYPE_CHECKING:
@@ -59,8 +59,7 @@ class McpAccess(Settings):
     def save_mcp_server(self, id: str, server: McpServer | Mapping[str, Any]) -> McpServer:
         """Store a server under an id, in place of any that is there, and return it."""
         server = McpServer.of(server)
-        if server.url and not VARIABLE.search(server.url):
-            entries.check_url("url", server.url)
+        server.check_url()
         # A variable that the user has just written is approved. An edit approves no other.
         approved = set(server.variables)
         if old := self.load_mcp_server(entries.line("id", id) or server.id):

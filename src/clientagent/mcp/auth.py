@@ -64,7 +64,7 @@ class Authorizer:
 
     async def recover(self, error: McpError, refused: str, attempt: int) -> bool:
         """Try to get a better token than the one refused, and say whether there now is one."""
-        challenge = object_of(error.data)
+        challenge = self._target.challenge
         async with self._gate:
             self.reload()
             if self._target.token not in ("", refused):
@@ -182,8 +182,10 @@ class Authorizer:
         if not tokens and response.status not in (400, 401):
             raise self._target.error(f"could not renew its sign-in: {self._reason(response)}")
         self.reload()
-        # Meanwhile the user may have signed out, or another program may have renewed it.
-        if self._text("refreshToken") == grant["refresh_token"]:
+        # Meanwhile the user may have signed out, or another program may have renewed it. One that
+        # was refused the same token, since ours came first, has thrown it away.
+        discarded = tokens and "clientId" in self._record and not self._target.token
+        if discarded or self._text("refreshToken") == grant["refresh_token"]:
             rest = {name: value for name, value in record.items() if name not in _TOKEN_FIELDS}
             self._keep(rest | ({"refreshToken": grant["refresh_token"]} | tokens if tokens else {}))
         return bool(self._target.token)

@@ -37,7 +37,10 @@ _HEADER_MISMATCH = -32020
 _UNHEARD_SECONDS = 5
 _RETIRED = "was changed, signed out of or closed while it was in use. Try again."
 _LISTS = {"resourceTemplates": "resources/templates/list"}
-_HARMLESS = ("/list", "/read", "/get", "/discover", "ping")
+_HARMLESS = {
+    *("tools/list", "prompts/list", "prompts/get", "server/discover", "ping"),
+    *("resources/list", "resources/templates/list", "resources/read"),
+}
 
 log = logging.getLogger("clientagent")
 
@@ -146,11 +149,15 @@ class Client:
             try:
                 raw = (await self.request(_LISTS.get(kind, f"{kind}/list"), params)).raw
             except McpError as error:
-                if error.code != -32601 or params:
+                offered = self._peer is None or kind in self._peer.info.capabilities
+                if error.code != -32601 or params or offered:
                     raise
-                raw = {"jsonrpc": "2.0", "id": None, "result": {}}  # It has none of this kind.
+                raw = {"jsonrpc": "2.0", "id": None, "result": {kind: []}}
             result = raw["result"]
-            items += list_of(result.get(kind), dict)
+            # Servers written in Go send null for an empty list.
+            if not isinstance(result.get(kind, False), list | None):
+                raise self.target.error(f"answered without a list of its {kind}.")
+            items += list_of(result[kind], dict)
             ttl = result.get("ttlMs")
             seconds = min(seconds, ttl / 1000 if isinstance(ttl, int) and ttl < 2**53 else 0)
             cursor = result.get("nextCursor")
@@ -189,7 +196,8 @@ class Client:
                 if repeated or peer is None:
                     raise
                 repeated = True
-                if error.code == _HEADER_MISMATCH and method == "tools/call":
+                # In the older revisions, this code is a server's own and may follow a tool's run.
+                if error.code == _HEADER_MISMATCH and _mirrors_headers(peer):
                     self._listing = None
                 elif not _may_repeat(method, peer, error):
                     raise
@@ -251,6 +259,8 @@ class Client:
                     peer.tool_changes += _announces_changes(peer)
             result = response["result"]
             if (kind := result.get("resultType", "complete")) == "complete":
+                if method == "tools/call" and not _is_tool_result(result):
+                    raise target.error("answered a tool call with no content. It may have run.")
                 return response
             if kind != "input_required":
                 raise target.error(f"gave a result of the unknown type {target.quote(kind)!r}.")
@@ -266,6 +276,11 @@ class Client:
         raise target.error(f"was still asking for input after {MAX_QUESTION_ROUNDS} rounds.")
 
 
+def _is_tool_result(result: Json) -> bool:
+    has_blocks = isinstance(result.get("content", False), list | None)
+    return has_blocks or not result.keys().isdisjoint(("structuredContent", "isError"))
+
+
 def _mirrors_headers(peer: Peer) -> bool:
     return peer.version == STATELESS and peer.transport != "stdio"
 
@@ -278,4 +293,4 @@ def _may_repeat(method: str, peer: Peer, error: McpError) -> bool:
     if peer.expired and error.status in (400, 404):
         return True
     dropped = isinstance(error.__cause__, NetworkError) and error.__cause__.retryable
-    return method.endswith(_HARMLESS) and (dropped or (not peer.usable and bool(error.status)))
+    return method in _HARMLESS and (dropped or (not peer.usable and bool(error.status)))

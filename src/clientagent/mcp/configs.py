@@ -7,7 +7,7 @@ from typing import Any
 from clientagent import entries
 from clientagent.errors import LimitError, SettingsError
 from clientagent.messages import Json
-from clientagent.servers import VARIABLE, McpServer
+from clientagent.servers import McpServer
 from clientagent.wire.jsontext import loads
 
 MAX_CONFIG_BYTES = 16 * 2**20
@@ -108,6 +108,5 @@ def _server(entry: Any) -> McpServer:
             else " ".join(entries.texts("scopes", scopes)),
         }
     )
-    if server.url and not VARIABLE.search(server.url):
-        entries.check_url("url", server.url)
+    server.check_url()
     return server

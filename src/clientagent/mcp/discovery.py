@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from clientagent import urls
-from clientagent.errors import IdleTimeoutError, McpError, McpLoginError
-from clientagent.interrupts import Watchdog
+from clientagent.errors import McpError, McpLoginError
 from clientagent.mcp.pkce import is_secure
 from clientagent.mcp.target import Response, Target
 from clientagent.mcp.values import list_of, object_of, text_of
@@ -33,11 +32,8 @@ def failure(target: Target, reason: str) -> McpError:
 
 async def exchange(target: Target, request: Request) -> Response:
     """One request with a small answer."""
-    try:
-        with Watchdog(target.host, target.patience, urls.origin(request.url)) as watchdog:
-            await target.fetch(request, response := Response(watchdog))
-    except IdleTimeoutError as error:
-        raise target.error(f"gave no answer. {error}") from error
+    with target.patiently(urls.origin(request.url)) as watchdog:
+        await target.fetch(request, response := Response(watchdog))
     return response
 
 

@@ -5,6 +5,7 @@ A request runs on its caller's loop. A stream that outlasts a call runs on the l
 
 import asyncio
 import concurrent.futures
+import re
 from collections.abc import Coroutine, Mapping
 from contextlib import suppress
 from functools import partial
@@ -12,7 +13,7 @@ from typing import Any
 from urllib.parse import urljoin
 
 from clientagent import urls
-from clientagent.errors import AgentError, IdleTimeoutError, LimitError, McpError, McpLoginError
+from clientagent.errors import AgentError, LimitError, McpError, McpLoginError
 from clientagent.interrupts import Watchdog, sleep
 from clientagent.mcp import headers as mcp_headers
 from clientagent.mcp.peer import STATELESS, Call, Peer
@@ -28,6 +29,9 @@ _STREAM = {"accept": "text/event-stream"}
 _LINGER = 0.05
 _FAREWELL_SECONDS = 2
 _FRUITLESS_RESUMES = 3
+_SENDABLE = re.compile("[ -~]+")
+# What a server of one revision says to a request of the other.
+_MISMATCHES = (None, -32000, -32600, -32022)
 
 # A loop holds its tasks weakly.
 _background: set[object] = set()
@@ -84,6 +88,7 @@ class _HttpPeer(Peer):
         status, target = response.status, self.target
         challenge = mcp_headers.challenge(response.headers.get("www-authenticate", ""))
         if status == 401 or (status == 403 and challenge.get("error") == "insufficient_scope"):
+            target.challenge = challenge
             wants = "a sign-in" if status == 401 else "a sign-in with wider permissions"
             return target.error(
                 f"needs {wants} ({status}). Sign in from the settings, with `login_mcp` or with "
@@ -97,7 +102,7 @@ class _HttpPeer(Peer):
         what = "did not answer in MCP" if response.ok else "refused the request"
         said = target.quote(response.body)[:300] or "no message"
         return target.error(
-            f"{what} ({status}): {said}. Check its address, {urls.public(target.stored.url)}.",
+            f"{what} ({status}): {said}. Check its address, {target.stored.public_url}.",
             status=status,
         )
 
@@ -146,7 +151,7 @@ class StreamablePeer(_HttpPeer):
             fruitless = 0 if events and events.last_id not in ("", last_id) else fruitless + 1
             if events is not None:
                 last_id, wait = events.last_id or last_id, events.retry_ms or wait
-            resumable = last_id and last_id.isascii() and self.version != STATELESS
+            resumable = _SENDABLE.fullmatch(last_id) and self.version != STATELESS
             if events is None or not resumable or fruitless > _FRUITLESS_RESUMES:
                 raise self.target.error("hung up before it had answered. The call may have run.")
             await sleep(self.target.host, wait / 1000)
@@ -159,12 +164,7 @@ class StreamablePeer(_HttpPeer):
         if self._session and (about_session or (response.status == 404 and error.code != -32601)):
             self.expired = True
         # The address may now lead to a server of the other kind.
-        changed = response.status in (400, 404, 405) and error.code in (
-            None,
-            -32000,
-            -32600,
-            -32022,
-        )
+        changed = response.status in (400, 404, 405) and error.code in _MISMATCHES
         if self.expired or (changed and not self._session and hasattr(self, "info")):
             self.usable = False
         return error
@@ -208,11 +208,8 @@ class SsePeer(_HttpPeer):
         ready: concurrent.futures.Future[str] = concurrent.futures.Future()
         ready.set_running_or_notify_cancel()
         self._stream = self._start(self._listen(ready))
-        try:
-            with Watchdog(self.target.host, self.target.patience, "It"):
-                endpoint = await asyncio.wrap_future(ready)
-        except IdleTimeoutError as error:
-            raise self.target.error("timed out: its stream named no endpoint.") from error
+        with self.target.patiently():
+            endpoint = await asyncio.wrap_future(ready)
         url = self.target.server.url
         self._endpoint = urljoin(url, endpoint.strip())
         origin = urls.origin(self._endpoint)

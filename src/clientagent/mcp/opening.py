@@ -108,7 +108,8 @@ async def _shake_hands(peer: Peer, capabilities: Json) -> None:
             f"client {', '.join((STATELESS, *HANDSHAKES))}. Upgrade the older of the two."
         )
     peer.version = version
-    await peer.notify(notification("notifications/initialized", {}))
+    with peer.target.patiently():
+        await peer.send(notification("notifications/initialized", {}))
     _note(peer, response)
 
 

@@ -94,14 +94,6 @@ class Peer(ABC):
         """Tell the server that nobody waits for this call any more."""
         self.send_later(notification("notifications/cancelled", {"requestId": call.id}))
 
-    async def notify(self, message: Json) -> None:
-        """Send a notification that must arrive before the next request."""
-        try:
-            with Watchdog(self.target.host, self.target.patience, "It"):
-                await self.send(message)
-        except IdleTimeoutError as error:
-            raise self.target.error(f"gave no answer. {error}") from error
-
     async def request(
         self,
         method: str,
@@ -145,7 +137,7 @@ class Peer(ABC):
         if isinstance(call.outcome, McpError):
             raise call.outcome
         assert call.outcome is not None
-        if not isinstance(call.outcome.get("result"), dict):
+        if call.outcome.get("error") or not isinstance(call.outcome.get("result"), dict):
             raise self.refusal(call.outcome)
         return call.outcome
 

@@ -5,13 +5,14 @@ Every `McpError` is made here, so that each names its server and none holds a se
 
 import re
 import threading
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from clientagent import entries
-from clientagent.errors import LimitError, McpError, NetworkError, SettingsError
+from clientagent.errors import IdleTimeoutError, LimitError, McpError, NetworkError, SettingsError
 from clientagent.interrupts import Watchdog, sleep
 from clientagent.ports import Host, Request, Transport
 from clientagent.servers import VARIABLE, McpServer
@@ -39,10 +40,13 @@ class Target:
         self.patience = min(timeout or MAX_OPENING_SECONDS, MAX_OPENING_SECONDS)
         """How long the server may be silent when no tool is at work."""
         self.token = ""
+        self.challenge: dict[str, str] = {}
+        """What the last refusal asked for. An error's copy is dropped if it quotes a secret."""
         self.secrets: set[str] = set()
         self.server = server = self._filled_in(stored)
         parts = urlsplit(server.url)
         self.secrets |= {parts.query, *dict(parse_qsl(parts.query)).values(), server.client_secret}
+        self.secrets |= set(parts.path.split("/")) - set(server.public_url.split("/"))
         for value in (*server.headers.values(), *server.env.values()):
             self.secrets |= {value, value.rpartition(" ")[2]}
         for value in (server.url, *server.args, *server.env.values()):
@@ -104,6 +108,15 @@ class Target:
         """The start of what a server said. Secrets go first, or half of one could be left."""
         text = said.decode("utf-8", "replace") if isinstance(said, bytearray) else str(said)
         return " ".join(self.redact(text[: 8 * _MAX_QUOTE])[:_MAX_QUOTE].split())
+
+    @contextmanager
+    def patiently(self, who: str = "It") -> Iterator[Watchdog]:
+        """A block that may last as long as the server may be silent when no tool is at work."""
+        try:
+            with Watchdog(self.host, self.patience, who) as watchdog:
+                yield watchdog
+        except IdleTimeoutError as error:
+            raise self.error(f"gave no answer. {error}") from error
 
     async def fetch(self, request: Request, response: "Response") -> None:
         """Send an HTTP request. A `NetworkError` is the cause of the error that it becomes."""

@@ -10,6 +10,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from clientagent.errors import InputError, LimitError, McpError, ToolError
 from clientagent.mcp.client import Client
@@ -67,9 +68,13 @@ def _tool(client: Client, tool: McpTool, name: str, emit: Callable[..., object])
     async def run(input: Json) -> ToolOutput:
         params = {"name": tool.name, "arguments": input}
         try:
-            return _output(await client.request("tools/call", params, on_progress))
+            output = _output(await client.request("tools/call", params, on_progress))
         except McpError as error:
             raise ToolError(str(error)) from None
+        # A failure may quote the key that was refused, and goes to the provider and the session.
+        return (
+            replace(output, text=client.target.redact(output.text)) if output.is_error else output
+        )
 
     spec = ToolSpec(name, tool.description, schemas.portable(tool.input_schema))
     return Tool(spec, run, server=server)
@@ -97,10 +102,15 @@ def _output(result: McpResult) -> ToolOutput:
 
 def _repeats(texts: list[str], structured: object) -> bool:
     """Whether the text says it already, as the specification advises and the SDKs see to."""
-    if isinstance(structured, dict) and structured.keys() == {"result"}:
-        return bool(texts)
+    values = []
     for text in texts:
         with suppress(ValueError, LimitError):
-            if loads(text) == structured:
-                return True
-    return False
+            values.append(loads(text))
+    # An SDK wraps what is no object, and gives each item of a list a block of its own.
+    wraps = isinstance(structured, dict) and structured.keys() == {"result"}
+    inner = object_of(structured)["result"] if wraps else structured
+    return (
+        structured in values
+        or inner in (*values, *texts)
+        or (bool(texts) and inner in (values, texts))
+    )

@@ -23,8 +23,13 @@ def parse(text: str) -> list[Json]:
     return [
         message
         for message in (value if isinstance(value, list) else [value])
-        if isinstance(message, dict) and ("jsonrpc" in message or "id" in message)
+        if isinstance(message, dict) and _is_message(message)
     ]
+
+
+def _is_message(value: Json) -> bool:
+    # A line of a JSON log may have an `id` too.
+    return "jsonrpc" in value or value.keys() in ({"id", "result"}, {"id", "error"})
 
 
 class LineParser:

@@ -9,13 +9,14 @@ import atexit
 import concurrent.futures
 import os
 import queue
+import re
 import select
 import shutil
 import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import IO
 
@@ -46,11 +47,15 @@ class Child:
         env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
         env.update(server.env)
         command = os.path.expanduser(server.command)
+        line: str | list[str] = [command, *server.args]
+        flags = 0
         self._guard: subprocess.Popen[bytes] | None = None
         pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
         if sys.platform == "win32":
             # There `npx` is `npx.cmd`, which only a search finds.
-            command = shutil.which(command, path=env.get("PATH")) or command
+            line = windows_line(shutil.which(command, path=env.get("PATH")) or command, server.args)
+            # With a console of its own, it is spared the Ctrl-C that stops a reply.
+            flags = subprocess.CREATE_NO_WINDOW
         else:
             self._guard = subprocess.Popen(
                 ["/bin/sh", "-c", _GUARD],
@@ -63,13 +68,14 @@ class Child:
             )
         try:
             self._process = subprocess.Popen(
-                [command, *server.args],
+                line,
                 bufsize=0,
                 stdin=pipe,
                 stdout=pipe,
                 stderr=pipe,
                 cwd=os.path.expanduser(server.cwd) or None,
                 env=env,
+                creationflags=flags,
                 process_group=self._guard.pid if self._guard else None,
             )
         except BaseException:
@@ -147,6 +153,22 @@ class Child:
             # The group's id can't be anyone else's until the guard has been waited for.
             with self._guard, suppress(OSError):
                 os.killpg(self._guard.pid, signal.SIGKILL)
+
+
+def windows_line(program: str, args: Sequence[str]) -> str:
+    """The command line. A batch file's is read by cmd.exe, where `&` would start another."""
+    if not program.lower().endswith((".cmd", ".bat")):
+        return subprocess.list2cmdline([program, *args])
+    if any(re.search("[\r\n]", word) for word in args):
+        raise ValueError("an argument of a batch file can't have a line break")
+
+    def quoted(word: str) -> str:
+        word = re.sub(r'(\\+)(?="|$)', r"\1\1", word).replace('"', '""')
+        # An empty slice of a variable, after each percent sign, keeps it from naming one.
+        return '"' + word.replace("%", "%%cd:~,%") + '"'
+
+    shell = os.path.join(os.environ.get("SYSTEMROOT", "C:\\Windows"), "System32", "cmd.exe")
+    return f'"{shell}" /e:ON /v:OFF /d /c "{" ".join(map(quoted, [program, *args]))}"'
 
 
 def _start(job: Callable[..., None], *arguments: object) -> threading.Thread:
