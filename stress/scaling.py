@@ -65,7 +65,7 @@ def schema(properties):
 
 def serving(result):
     def respond(seen):
-        results = {"supportedVersions": ["2026-07-28"], **result}
+        results = {"supportedVersions": ["2026-07-28"], "tools": [], **result}
         return in_reads(json.dumps({"id": seen.json["id"], "result": results}).encode())
 
     fake = Fake()
@@ -89,12 +89,12 @@ def events(wire, n):
     return run(Fake().answer(sse(wire.stream("word " * n))).agent(wire), "stream")
 
 
-@case(2_000_000)
+@case(5_000_000)
 def bytes_in_one_event(wire, n):
     return run(Fake().answer(in_reads(body_of(wire.stream("x" * n)))).agent(), "stream")
 
 
-@case(2_000_000)
+@case(5_000_000)
 def bytes_in_a_plain_reply(wire, n):
     return Fake().answer(in_reads(json.dumps(wire.plain("x" * n)).encode())).agent().ask("Hi")
 
@@ -172,7 +172,7 @@ def partial_values(wire, n):
     return drain(agent.stream("Hi", output=list[dict]))
 
 
-@case(2_000_000)
+@case(5_000_000)
 def bytes_attached(wire, n):
     agent = Fake().answer(plain(wire.plain("Ok"))).agent()
     return agent.ask("Hi", attachments=[b"\x89PNG" + bytes(n), b"a\r\n" * (n // 3)])
@@ -204,7 +204,7 @@ def mcp_tools_listed(wire, n):
     return serving({"tools": listed}).list_mcp_tools("s")
 
 
-@case(2_000_000)
+@case(5_000_000)
 def bytes_in_an_mcp_result(wire, n):
     return serving({"content": [{"type": "text", "text": "x" * n}]}).call_mcp_tool("s", "t")
 

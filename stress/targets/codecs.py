@@ -16,7 +16,10 @@ DELTA = {
     "reasoning_details": [{"type": "reasoning.encrypted", "data": "d"}, {"summary": "s"}],
 }
 USAGE = {
-    **{"prompt_tokens": 1, "total_tokens": 3, "cost": 0.1, "is_byok": True},
+    "prompt_tokens": 1,
+    "total_tokens": 3,
+    "cost": 0.1,
+    "is_byok": True,
     "cost_details": {"upstream_inference_cost": 1},
     "prompt_tokens_details": {"cached_tokens": 1},
 }

@@ -11,10 +11,20 @@ from tests.support.server import Fake, plain
 
 EXPORT, FILE, SESSION, CONFIG = range(4)
 PROFILE = {
-    **{"provider": "openai", "providerType": "openai-responses", "model": "m", "name": "A"},
-    **{"apiKey": "sk-0123456789", "baseURL": "https://fake.invalid/v1?k=v", "systemPrompt": "s"},
-    **{"temperature": "0.7", "maxTokens": 9, "headers": {"x-a": "b"}, "fallback": ["b"]},
-    **{"extraBody": {"tools": [], "input": []}, "mcpTools": {"s": ["t"]}, "later": {"a": 1}},
+    "provider": "openai",
+    "providerType": "openai-responses",
+    "model": "m",
+    "name": "A",
+    "apiKey": "sk-0123456789",
+    "baseURL": "https://fake.invalid/v1?k=v",
+    "systemPrompt": "s",
+    "temperature": "0.7",
+    "maxTokens": 9,
+    "headers": {"x-a": "b"},
+    "fallback": ["b"],
+    "extraBody": {"tools": [], "input": []},
+    "mcpTools": {"s": ["t"]},
+    "later": {"a": 1},
 }
 REMOTE = {"url": "https://u:p@fake.invalid/mcp", "headers": {"a": "${env:B}"}, "enabled": True}
 COMMAND = {"command": "none", "args": ["${input:t}"], "env": {"A": 1}, "cwd": "${userHome}"}

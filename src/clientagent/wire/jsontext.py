@@ -14,7 +14,8 @@ from clientagent.errors import InputError, LimitError
 _OPTIONS: dict[str, Any] = {"ensure_ascii": False, "allow_nan": False, "separators": (",", ":")}
 _ENCODER = json.JSONEncoder(**_OPTIONS)
 _DECODER = json.JSONDecoder()
-_NOT_BRACKETS = r'(?s)"(?:[^"\\]++|\\.)*+"?|[^\[\]{}"]++'
+# A string, what else JSON has between brackets, or all the rest from where a parser would stop.
+_NOT_BRACKETS = r'(?s)"(?:[^"\\]++|\\.)*+"?|[\s\d,:.+\-EINaefilnrstuy]++|[^\[\]{}].*'
 _HALF = r"\\u[dD][89a-fA-F]"
 _STEPS = {"[": 1, "{": 1, "]": -1, "}": -1}
 
@@ -74,7 +75,7 @@ def loads_with_halves(text: str, finite: bool = False) -> Any:
     """`loads` for a piece of a stream, which may end or begin in the middle of a character."""
     if len(text) > max_depth and text.count("[") + text.count("{") > max_depth:
         depths = itertools.accumulate(map(_STEPS.__getitem__, re.sub(_NOT_BRACKETS, "", text)))
-        if max(depths, default=0) > max_depth:
+        if max_depth + 1 in depths:
             raise LimitError(f"The JSON is nested too deeply: more than {max_depth} levels.")
     try:
         if finite:

@@ -17,6 +17,7 @@ from clientagent.wire.jsontext import loads
 T = TypeVar("T")
 
 FORMAT_VERSION = 1
+MAX_FILE_BYTES = 64 * 2**20
 _LOCK_SECONDS = 30
 # Two saves within one tick of the file system's clock can leave the same time and size behind.
 _SETTLED_NS = 50_000_000
@@ -73,6 +74,8 @@ class FileStore:
 
     def _read(self) -> Json:
         try:
+            if _patiently(self.path.stat).st_size > MAX_FILE_BYTES:
+                raise self._corrupt(f"is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
             content = _patiently(self.path.read_bytes)
             document = loads(content) if content.strip() else {}
         except FileNotFoundError:
@@ -107,11 +110,16 @@ def _patiently(action: Callable[[], T]) -> T:
 def _replace(path: Path, document: Json) -> None:
     # One name will do under the lock, and what a killed writer left does not pile up.
     draft = Path(f"{path}.new")
-    content = json.dumps(document, indent=2, ensure_ascii=False) + "\n"
+    text = json.dumps(document, indent=2, ensure_ascii=False) + "\n"
+    if len(content := text.encode("utf-8", "backslashreplace")) > MAX_FILE_BYTES:
+        raise LimitError(
+            f"The settings would be larger than the limit of {MAX_FILE_BYTES >> 20} MiB. "
+            f"{path} is unchanged."
+        )
     try:
         draft.unlink(missing_ok=True)
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            file.write(content.encode("utf-8", "backslashreplace"))
+            file.write(content)
             file.flush()
             os.fsync(file.fileno())
         _patiently(lambda: os.replace(draft, path))
