@@ -222,6 +222,7 @@ async def test_schemas_as_people_write_them(fake, schema, wrong, right):
         ({"type": "Object"}, "at its root, the type 'Object' is none of object,"),
         ({"properties": {"age": {"anyOf": [{"type": "int"}]}}}, "properties/age/anyOf/0.*'int'"),
         ({"properties": {"age": {"required": True}}}, "properties/age, `required` must be a list"),
+        ({"type": "object", "properties": "name"}, "properties must be an object"),
         ({"name": "string"}, "any answer would fit"),
         ({"name": "city", "schema": CITY}, "any answer would fit"),
         ({"type": "array", "contains": {}, "minContains": 2}, "minContains can't be checked"),

@@ -109,8 +109,8 @@ def _from_data_url(item: Attachment) -> Attachment:
     data = unquote_to_bytes(mend(body))
     try:
         if head.lower().endswith(";base64"):
-            digits = b"".join(data.split())
-            data = base64.b64decode(digits + b"=" * (-len(digits) % 4), b"-_", validate=True)
+            digits = data.translate(bytes.maketrans(b"-_", b"+/"), b" \t\r\n")
+            data = base64.b64decode(digits + b"=" * (-len(digits) % 4), validate=True)
     except ValueError:
         raise InputError("The attachment's data: URL does not hold valid base64.") from None
     return Attachment(head.partition(";")[0], data, name=item.name)

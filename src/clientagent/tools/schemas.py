@@ -6,17 +6,21 @@ from typing import Any, NoReturn
 
 from clientagent.errors import InputError, LimitError
 from clientagent.messages import Json
+from clientagent.wire.jsontext import dumps
 
 MAX_SCHEMA_DEPTH = 64
+MAX_SCHEMA_BYTES = 2**20
+MAX_BRANCHES = 10_000
 
 # Where a schema holds other schemas. Anywhere else, a key such as "title" is data or a name.
 _NAMED = ("properties", "patternProperties", "$defs", "definitions", "dependentSchemas")
+_ALONGSIDE = ("anyOf", "oneOf", "allOf", "not", "if", "then", "else")
 _NESTED = (
     *("items", "prefixItems", "additionalItems", "contains", "additionalProperties"),
-    *("propertyNames", "anyOf", "oneOf", "allOf", "not", "if", "then", "else"),
+    *("propertyNames", *_ALONGSIDE),
 )
 _TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
-_COMBINED = {"allOf", "anyOf", "oneOf", "if", "$ref", "dependentSchemas"}
+_COMBINED = {*_ALONGSIDE, "$ref", "dependentSchemas"}
 # The validator would pass over these, and so let through what they forbid.
 _UNCHECKED = {
     *("unevaluatedProperties", "unevaluatedItems", "minContains", "maxContains"),
@@ -36,7 +40,10 @@ def rewrite(schema: Any, change: Callable[[Json], Json], path: tuple[str, ...] =
     for key, value in schema.items():
         if key in _NESTED:
             copy[key] = rewrite(value, change, (*path, key))
-        elif key in _NAMED and isinstance(value, dict):
+        elif key in _NAMED:
+            # PHP writes an empty object as a list.
+            if not isinstance(value := value or {}, dict):
+                raise InputError(f"{'/'.join((*path, key))} must be an object of schemas by name.")
             copy[key] = {
                 name: rewrite(item, change, (*path, f"{key}/{name}"))
                 for name, item in value.items()
@@ -51,7 +58,8 @@ def unfolded(schema: Json) -> Json:
     """The schema with no reference at its root and `items` on its arrays, as OpenAI demands."""
     root: Json = rewrite(schema, _portable)
     section, _, name = str(root.get("$ref", "")).removeprefix("#/").partition("/")
-    if isinstance(target := root.get(section, {}).get(name), dict):  # a recursive model
+    # A recursive model.
+    if section in _NAMED and isinstance(target := root.get(section, {}).get(name), dict):
         del root["$ref"]
         root = target | root
     return root
@@ -79,7 +87,10 @@ def validator(schema: Json, name: str) -> Callable[[Any], Any]:
     """A function that returns a value if it fits, and else raises a `ValueError` that says why."""
     import fastjsonschema
 
+    if len(dumps(schema)) > MAX_SCHEMA_BYTES:
+        raise LimitError(f"The schema is larger than the limit of {MAX_SCHEMA_BYTES >> 20} MiB.")
     try:
+        _check_branches(schema)
         check = fastjsonschema.compile(
             rewrite(schema, _as_draft_7),
             handlers=_NoFetching(),
@@ -88,6 +99,10 @@ def validator(schema: Json, name: str) -> Callable[[Any], Any]:
         )
     except LimitError:
         raise
+    except (SyntaxError, RecursionError):  # Python limits the nesting of the generated code.
+        raise LimitError(
+            "The schema is nested too deeply to be checked. Move its inner parts to $defs."
+        ) from None
     except Exception as error:  # It generates code, and a malformed schema fails in many ways.
         raise InputError(f"The JSON Schema is not valid: {error}") from None
 
@@ -98,6 +113,33 @@ def validator(schema: Json, name: str) -> Callable[[Any], Any]:
             raise ValueError(f"{name} is too deep or too large to be checked") from None
 
     return validate
+
+
+def _check_branches(root: Json) -> None:
+    """References can make a short schema try one value against billions of others."""
+    behind: dict[str, int] = {}
+
+    def branches(part: Any) -> int:
+        if not isinstance(part, dict):
+            return sum(map(branches, part)) if isinstance(part, list) else 0
+        if (ref := str(part.get("$ref", ""))) not in behind:
+            behind[ref] = 0  # A circle is refused when a value meets it.
+            target: Any = root if ref.startswith("#") else None
+            for name in ref.split("/")[1:]:
+                target = target.get(name) if isinstance(target, dict) else None
+            behind[ref] = branches(target)
+        count = 1 + behind[ref] + branches([part.get(key) for key in _ALONGSIDE])
+        if count > MAX_BRANCHES:
+            raise LimitError(
+                f"The schema tries one value in more than the limit of {MAX_BRANCHES:,} ways."
+            )
+        return count
+
+    def checked(part: Json) -> Json:
+        branches(part)
+        return part
+
+    rewrite(root, checked)
 
 
 def _as_draft_7(schema: Json) -> Json:
