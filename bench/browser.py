@@ -47,7 +47,8 @@ STREAMS = """
 const encoded = events.map((event) => new TextEncoder().encode(event));
 const drip = () => {
   let next = 0;
-  const pull = (stream) => (next < encoded.length ? stream.enqueue(encoded[next++]) : stream.close());
+  const pull = (stream) =>
+    (next < encoded.length ? stream.enqueue(encoded[next++]) : stream.close());
   return new Response(new ReadableStream({ pull }, { highWaterMark: 0 }));
 };
 const count = async (stream, read = (chunk) => chunk) => {
@@ -56,7 +57,8 @@ const count = async (stream, read = (chunk) => chunk) => {
   return chunks;
 };
 const profile = { provider: "bench", model: "m", apiKey: "k", baseURL: url };
-const [bursting, dripping] = [{}, { fetch: drip }].map((more) => ours.createAgent({ profile, ...more }));
+const [bursting, dripping] = [{}, { fetch: drip }]
+  .map((more) => ours.createAgent({ profile, ...more }));
 globalThis.contestants = {
   "burst ours": () => count(bursting.stream("Hi")),
   "burst rival": () => pyodide.globals.get("sdk")(),
@@ -148,7 +150,9 @@ async def main():
         boots = [await boot(chromium, script) for script in (OURS, STOCK) * ROUNDS]
         for index, kind in enumerate(("CPU", "clock")):
             ours, stock = (min(times[index] for times in boots[side::2]) for side in (0, 1))
-            print(f"Ready, {kind}: {ours:.0f} ms, stock {stock:.0f} ms, {stock / ours:.2f}x as fast")
+            print(
+                f"Ready, {kind}: {ours:.0f} ms, stock {stock:.0f} ms, {stock / ours:.2f}x as fast"
+            )
         best = await streams(chromium)
     for kind, rival in (("burst", "the OpenAI SDK"), ("drip", "a per-chunk async generator")):
         ours, theirs = best[f"{kind} ours"], best[f"{kind} rival"]

@@ -12,7 +12,7 @@ globalThis.failure = async (work) => {
     return { ...error, name: error.name, message: error.message, isError: error instanceof Error };
   }
 };
-globalThis.all = async (stream) => { const got = []; for await (const x of stream) got.push(x); return got; };
+globalThis.all = async (stream) => Array.fromAsync(stream);
 globalThis.texts = async (stream) => (await all(stream)).map((chunk) => chunk.text);
 globalThis.sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 """

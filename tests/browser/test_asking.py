@@ -1,3 +1,4 @@
+# ruff: noqa: E501 (JavaScript in strings)
 import json
 import threading
 

@@ -1,3 +1,4 @@
+# ruff: noqa: E501 (JavaScript in strings)
 """The ways into the runtime: the global script, a worker, Node, Firefox, and loads that fail."""
 
 import asyncio

@@ -1,3 +1,4 @@
+# ruff: noqa: E501 (JavaScript in strings)
 """A browser gives one error for every failed fetch, and we tell its causes apart."""
 
 import pytest

@@ -1,3 +1,4 @@
+# ruff: noqa: E501 (JavaScript in strings)
 """What the build makes: its types, its size, its appetite, and the same from a wheel."""
 
 import json

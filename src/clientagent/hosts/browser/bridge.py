@@ -28,7 +28,7 @@ _PYTHON_ONLY = ("ask_sync", "aclose", "tool", "import_mcp_servers")
 
 
 @cache
-def _members(kind: type) -> dict[str, Any]:
+def _members(kind: Any) -> dict[str, Any]:
     found = dict(inspect.getmembers(kind, lambda m: inspect.isfunction(m) or type(m) is property))
     found = {n: m for n, m in found.items() if n[0] != "_" and n not in _PYTHON_ONLY}
     if kind is Agent:
@@ -95,7 +95,7 @@ def _keywords(method: Callable[..., Any], arguments: list[Any]) -> Json:
 def call(target: Any, name: str, text: str, kept: Any) -> Any:
     """Use a synchronous member, or one of the module's functions. Returns the outcome."""
     try:
-        member = script_api.FUNCTIONS.get(name) or _members(type(target))[name]
+        member = script_api.FUNCTIONS.get(name) or _members(target.__class__)[name]
         if isinstance(member, property):
             return values.send({"value": member.__get__(target)})
         return values.send({"value": member(target, **_keywords(member, values.read(text, kept)))})
@@ -126,7 +126,7 @@ class Running:
     async def _run(self, target: Any, name: str, text: str, kept: Any, done: Any) -> None:
         feed = self._feed
         try:
-            method = _members(type(target))[name]
+            method = _members(target.__class__)[name]
             keywords = _keywords(method, values.read(text, kept, self._controller))
             if name in ("ask", "stream"):
                 # JavaScript has no tasks to tell callers apart by, so each call is its own.

@@ -6,7 +6,6 @@ a read: the browser pipes the body into a synchronous function.
 
 import asyncio
 import json
-from collections.abc import Awaitable
 from typing import Any
 
 from pyodide.ffi import JsException, create_proxy
@@ -66,7 +65,7 @@ async def _pipe(body: Any, receiver: Receiver, controller: Any, request: Request
     refusal: BaseException | None = None
     pause: asyncio.Future[None] | None = None
 
-    def write(chunk: Any, _: object) -> Awaitable[None] | None:
+    def write(chunk: Any, _: object) -> Any:
         nonlocal refusal, pause
         try:
             if refusal is None and (lag := receiver.feed(chunk.to_bytes())) is not None:

@@ -118,7 +118,7 @@ def send(value: Any) -> Any:
 
 
 def _plain(kept: list[Any], value: Any) -> Any:
-    if (fields := _fields(type(value))) is not None:
+    if (fields := _fields(value.__class__)) is not None:
         return {key: getattr(value, name) for key, name in fields}
     match value:
         case Profile() | McpServer():
