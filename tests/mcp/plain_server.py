@@ -26,6 +26,7 @@ def call(name, arguments):
         sys.stderr.write("warning\n" * 500_000)
         for id in range(9):
             print(json.dumps({"id": id, "level": "info", "result": {}}), flush=True)
+        say(id=float("nan"), method="ping")
         sys.stdout.buffer.write(b'Listening...\r\n\xff\xfe\n[1, 2]\n{"level": "info"}\n42\nand ')
         sys.stdout.flush()
     if name == "huge":

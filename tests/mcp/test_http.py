@@ -1,5 +1,6 @@
 """HTTP servers that misbehave."""
 
+import asyncio
 import json
 from dataclasses import replace
 from importlib.metadata import version
@@ -134,6 +135,19 @@ async def test_an_answer_counts_though_its_stream_stays_open(agent_for, mcp):
     assert (await agent_for(mcp.url).call_mcp_tool("s", "echo")).text == "hi"
     pong = {"jsonrpc": "2.0", "id": "p", "result": {}}
     await until(lambda: pong in [seen.json for seen in mcp.server.requests])
+
+
+async def test_a_question_is_withdrawn_when_its_call_fails(agent_for, mcp):
+    question = {"jsonrpc": "2.0", "id": "q", "method": "elicitation/create", "params": {}}
+    mcp.on["tools/call"] = lambda seen: sse([question, 0.1], end="cut")
+    with pytest.raises(McpError, match="hung up"):
+        await agent_for(mcp.url, on_elicit=never_answers).call_mcp_tool("s", "echo")
+    withdrawn = {"jsonrpc": "2.0", "id": "q", "result": {"action": "cancel"}}
+    await until(lambda: withdrawn in [seen.json for seen in mcp.server.requests if seen.body])
+
+
+async def never_answers(question):
+    await asyncio.Event().wait()
 
 
 async def test_a_handshake_on_a_stream_that_stays_open_gives_its_session(agent_for, mcp):

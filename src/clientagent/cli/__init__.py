@@ -11,6 +11,7 @@ import click
 
 from clientagent.cli.console import Warnings, print_error
 from clientagent.errors import AgentError
+from clientagent.version import VERSION
 
 INTERRUPTED = 130
 
@@ -45,7 +46,7 @@ class _LazyGroup(click.Group):
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="clientagent", message="%(package)s %(version)s")
+@click.version_option(VERSION, message="clientagent %(version)s")
 def group() -> None:
     """Ask an AI model, with your own key or a local model.
 

@@ -1,10 +1,8 @@
 """`clientagent models`: the names that a provider knows."""
 
-import asyncio
-
 import click
 
-from clientagent import create_agent
+from clientagent import create_agent, run_sync
 from clientagent.cli.console import note, print_json, print_table
 
 
@@ -22,7 +20,12 @@ def command(words: tuple[str, ...], profile: str | None, local: bool, as_json: b
     """
     if local and profile:
         raise click.UsageError("Give either --local or --profile.")
-    found = asyncio.run(_find(profile, local))
+    with create_agent() as agent:
+        if local:
+            running = run_sync(agent.find_local_models())
+            found = [(f"{each.provider}/{each.model}", each.name) for each in running]
+        else:
+            found = [(model.id, model.name) for model in run_sync(agent.list_models(profile))]
     wanted = " ".join(words).casefold().split()
     rows = [row for row in found if all(word in " ".join(row).casefold() for word in wanted)]
     if as_json:
@@ -33,10 +36,3 @@ def command(words: tuple[str, ...], profile: str | None, local: bool, as_json: b
         note(f"None of the {len(found)} models matches.")
     else:
         note("No local server has a model." if local else "The provider lists no models.")
-
-
-async def _find(profile: str | None, local: bool) -> list[tuple[str, str]]:
-    async with create_agent() as agent:
-        if local:
-            return [(f"{p.provider}/{p.model}", p.name) for p in await agent.find_local_models()]
-        return [(model.id, model.name) for model in await agent.list_models(profile)]

@@ -17,10 +17,12 @@ if TYPE_CHECKING:
 
 _TYPES = {"integer": click.INT, "number": click.FLOAT, "boolean": click.BOOL}
 
+terminal = asyncio.Lock()
+"""Held while a server's question is open, since the other calls of its round run on."""
+
 
 def mcp_options(make_way: Callable[[], None] = lambda: None) -> McpOptions:
     """The options that let a server ask its questions and for a sign-in, if anyone is there."""
-    one_at_a_time = asyncio.Lock()
 
     async def open_url(url: str) -> None:
         make_way()
@@ -28,7 +30,7 @@ def mcp_options(make_way: Callable[[], None] = lambda: None) -> McpOptions:
         open_page(url)
 
     async def on_elicit(question: "Elicitation") -> Json | bool | None:
-        async with one_at_a_time:
+        async with terminal:
             make_way()
             try:
                 return await _answers(question)

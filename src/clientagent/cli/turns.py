@@ -18,7 +18,7 @@ from clientagent import (
     create_agent,
 )
 from clientagent.cli.console import interactive, note, safe, safe_line
-from clientagent.cli.questions import choice, mcp_options
+from clientagent.cli.questions import choice, mcp_options, terminal
 from clientagent.cli.screen import open_screen
 
 _STOPS = {
@@ -65,8 +65,10 @@ class Turns:
                     elif isinstance(event, ReasoningChunk):
                         screen.thinking()
                     elif isinstance(event, ToolResult) and sys.stderr.isatty():
-                        outcome = f": {event.content[:200]}" if event.is_error else " ran."
-                        self._note(safe_line(event.name + outcome))
+                        said = " ".join(event.content[:200].split())
+                        outcome = f": {said}" if event.is_error else " ran."
+                        async with terminal:
+                            self._note(safe_line(event.name + outcome))
             finally:
                 screen.finish()
         assert stream.reply is not None

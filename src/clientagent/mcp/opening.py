@@ -9,8 +9,9 @@ from clientagent.mcp.stdio import StdioPeer
 from clientagent.mcp.target import Target
 from clientagent.mcp.values import McpInfo, list_of, object_of, text_of
 from clientagent.messages import Json
+from clientagent.version import VERSION
 
-CLIENT = {"name": "clientagent", "version": "0.1.0"}
+CLIENT = {"name": "clientagent", "version": VERSION}
 UNSUPPORTED_VERSION = -32022
 _PREFIX = "io.modelcontextprotocol/"
 # A command that knows only the handshake may ignore what comes before it.

@@ -8,7 +8,7 @@ import asyncio
 import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar, TypeAlias
 
@@ -34,7 +34,6 @@ class Call:
     headers: Mapping[str, str]
     on_progress: Callable[[Json], None] | None
     ask: Asker | None
-    asking: list[asyncio.Task[None]] = field(default_factory=list)
     outcome: Json | McpError | None = None
     woken: asyncio.Future[None] | None = None
 
@@ -62,6 +61,7 @@ class Peer(ABC):
         self.hears_changes = False
         self.tool_changes = 0
         self._calls: dict[int, Call] = {}
+        self._questions: dict[asyncio.Task[None], Call] = {}
         self._ids = itertools.count(1)
 
     @abstractmethod
@@ -119,8 +119,6 @@ class Peer(ABC):
                 if call.outcome is None:
                     await call.woken
         except (asyncio.CancelledError, IdleTimeoutError) as error:
-            for task in call.asking:
-                task.cancel()
             if call.outcome is None and method not in ("initialize", "server/discover"):
                 self.cancel(call)
             if isinstance(error, asyncio.CancelledError):
@@ -132,6 +130,10 @@ class Peer(ABC):
                 ) from error
         finally:
             del self._calls[id]
+            # A question may be about another call than the one whose loop it is asked on.
+            for task, asker in self._questions.copy().items():
+                if not self._calls or (asker is call and call.outcome is None):
+                    call_soon(asker.loop, task.cancel)
             if not self.usable:
                 self.retire()
         if isinstance(call.outcome, McpError):
@@ -160,7 +162,7 @@ class Peer(ABC):
                 call = call or waiting[0]
             if call := self._call(id) or (call if id is None else None):
                 call.finish(message)
-        elif id is not None:
+        elif isinstance(id, str | int):
             self._answer(message, call)
         elif method == "notifications/tools/list_changed":
             self.tool_changes += 1
@@ -203,10 +205,11 @@ class Peer(ABC):
         def reply(**outcome: Json) -> None:
             self.send_later({"jsonrpc": "2.0", "id": request["id"], **outcome})
 
-        async def ask(call: Call, asker: Asker) -> None:
+        async def ask(asker: Asker) -> None:
             answer = {"action": "cancel"}
             try:
-                answer = await asker(object_of(request.get("params")))
+                if self._calls:
+                    answer = await asker(object_of(request.get("params")))
             finally:
                 reply(result=answer)
 
@@ -217,7 +220,9 @@ class Peer(ABC):
         elif request["method"] == "elicitation/create" and call and (asker := call.ask):
 
             def start() -> None:
-                call.asking.append(call.loop.create_task(call.watchdog.pause(ask(call, asker))))
+                task = call.loop.create_task(call.watchdog.pause(ask(asker)))
+                self._questions[task] = call
+                task.add_done_callback(self._questions.pop)
 
             self._on_loop(call, start)
         else:
