@@ -7,6 +7,7 @@ provider holds until all are open. After each wave the process is measured, and 
 """
 
 import asyncio
+import ctypes
 import gc
 import random
 import resource
@@ -131,10 +132,11 @@ async def wave(agents, first, threads):
 
 def measure():
     gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)  # glibc keeps what was freed, and more with each new thread.
     process, everything = psutil.Process(), gc.get_objects()
     return {
         "MiB": process.memory_info().rss >> 20,
-        "objects": len(everything),
+        "blocks": sys.getallocatedblocks(),
         "descriptors": process.num_fds(),
         "tasks": sum(isinstance(thing, asyncio.Task) and not thing.done() for thing in everything),
         "threads": threading.active_count(),
@@ -176,7 +178,7 @@ async def soak(port, waves):
     )
     # The pools of connections and workers swing with the load.
     early, late = samples[: waves // 2 + 1], samples[waves // 2 :]
-    for name, slack in {"MiB": 1.1, "objects": 1.2, "descriptors": 1.2, "tasks": 1}.items():
+    for name, slack in {"MiB": 1.1, "blocks": 1.1, "descriptors": 1.2, "tasks": 1}.items():
         assert min(s[name] for s in late[-2:]) <= slack * max(s[name] for s in early), name
     # What stays is the loop of blocking calls: its thread, its selector and its pair of sockets.
     assert after["threads"] <= before["threads"] + 1 and after["tasks"] == before["tasks"]

@@ -79,7 +79,7 @@ async def test_a_malformed_schema_is_an_input_error(fake, schema):
 
 def test_a_log_line_full_of_colours_is_noise_and_not_deep_json():
     line = b"[INFO] " + b"\x1b[32m#" * 1000
-    assert LineParser().feed(line + b'\n{"id": 1}\n') == [{"id": 1}]
+    assert LineParser().feed(line + b'\n{"jsonrpc": "2.0"}\n') == [{"jsonrpc": "2.0"}]
 
 
 @pytest.fixture
@@ -94,6 +94,13 @@ def test_an_entry_that_is_nan_does_not_stop_a_change_of_storage(file):
     agent = create_agent()
     agent.set_storage_type("memory")
     assert [profile.id for profile in agent.list_profiles()] == ["b"]
+
+
+@pytest.mark.native
+def test_a_version_in_quotes_is_not_taken_for_a_newer_one(file):
+    file.write_text('{"version": "1"}')
+    with pytest.raises(StorageError, match="not a whole number"):
+        create_agent().list_profiles()
 
 
 @pytest.mark.native

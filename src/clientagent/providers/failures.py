@@ -80,7 +80,7 @@ _WORDING: dict[type[ProviderError], tuple[str, str]] = {
     OutageError: ("is overloaded or failing", "Try again later."),
     BadReplyError: (
         "did not answer as an API of type {wire}",
-        "Check the profile's base_url and provider_type. The request went to {address}.",
+        "Check the profile's base_url and provider_type, which send prompts to {address}.",
     ),
     ProviderError: ("refused the request", ""),
 }

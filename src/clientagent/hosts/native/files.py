@@ -88,7 +88,9 @@ class FileStore:
             isinstance(document.get(table), dict | None) for table in ("profiles", "mcpServers")
         ):
             raise self._corrupt('does not hold "profiles" and "mcpServers" as objects')
-        if document.get("version", FORMAT_VERSION) != FORMAT_VERSION:
+        if not isinstance(version := document.get("version", FORMAT_VERSION), int):
+            raise self._corrupt('has a "version" that is not a whole number')
+        if version != FORMAT_VERSION:
             raise StorageError(f"{self.path} was saved by a newer clientagent. Upgrade to read it.")
         return document
 
