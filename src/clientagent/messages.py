@@ -130,7 +130,9 @@ class _Cost:
     """A field that may be given as a function, since the price list takes long to load."""
 
     def __get__(self, usage: "Usage | None", owner: object = None) -> float | None:
-        cost: float | Callable[[], float | None] | None = usage and vars(usage)["cost"]
+        if usage is None:
+            return None
+        cost: float | Callable[[], float | None] | None = vars(usage)["cost"]
         if callable(cost):
             cost = vars(usage)["cost"] = cost()
         return cost

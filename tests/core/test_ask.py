@@ -103,6 +103,9 @@ async def test_agents_md_instructs_every_session(fake, tmp_path):
     agent = fake.agent(agents_md=path)
     with pytest.raises(AgentError, match=r"AGENTS\.md"):
         await agent.create_session().ask("Hi")
+    path.write_bytes(b"x" * (16 * 2**20 + 1))
+    with pytest.raises(AgentError, match="limit of 16 MiB"):
+        await agent.create_session().ask("Hi")
     path.write_bytes("\ufeffSoyez bref.\r\nÀ bientôt\r\n".encode())
     await agent.create_session().ask("Hi")
     assert CHAT.system(fake.requests[0].json) == "Soyez bref.\nÀ bientôt"

@@ -12,8 +12,8 @@ from clientagent import Agent, NoProfileError, Profile, SettingsError, create_ag
 from clientagent.cli.console import note, print_json, print_table
 from clientagent.cli.inputs import json_object, read_secret, read_text
 from clientagent.cli.options import given, together
-from clientagent.cli.saved import write_private
 from clientagent.core.document import PROFILES
+from clientagent.hosts.native.files import write_private
 from clientagent.providers import WIRES
 from clientagent.providers.endpoint import destination, with_wire
 from clientagent.providers.presets import PRESETS, preset_for

@@ -2,7 +2,6 @@
 
 import json
 import os
-import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -14,24 +13,6 @@ from clientagent.hosts.native.files import FileStore
 from clientagent.wire.jsontext import loads
 
 CHOICES = ("profile", "model", "instructions")
-
-
-def write_private(path: Path, content: str) -> None:
-    """Put a file in place in one step, with mode 0600 from its first byte."""
-    try:
-        handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".new")
-        try:
-            with open(handle, "w", encoding="utf-8") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(handle)
-            os.replace(draft, path)
-        except BaseException:
-            with suppress(OSError):
-                os.unlink(draft)
-            raise
-    except OSError as error:
-        raise StorageError(f"Can't save {path}: {error.strerror}.") from None
 
 
 class SavedChat:

@@ -37,7 +37,7 @@ class ServerList(Form):
             self.leads_to(f"edit:{id}", form.editor),
             self.leads_to(f"delete:{id}", question),
         ]
-        detail = urls.public(server.url) or server.command
+        detail = server.public_url or server.command
         if server.command and self.panel.in_page:
             detail = self.say("no_commands", command=server.command)
         elif not _runs(server):
@@ -61,7 +61,7 @@ class ServerList(Form):
         if server.env:
             notes += [self.note("command_variables"), _code("env", " ".join(server.env))]
         if server.unapproved_env:
-            to = urls.public(server.url) or server.command
+            to = server.public_url or server.command
             reads = " ".join(server.unapproved_env)
             notes += [self.note("reads_variables", server=to), _code("variables", reads)]
         approve = partial(self._approve, server)
@@ -100,7 +100,7 @@ class ServerForm(Form):
         self.typed.clear()
         self.initial = {"kind": "command" if stored and stored.command else "url"}
         if stored:
-            self.initial |= {"name": stored.name, "url": urls.public(stored.url)}
+            self.initial |= {"name": stored.name, "url": stored.public_url}
             self.initial |= {"client_id": stored.client_id, "scope": stored.scope}
             self.initial["command"] = _command_line(stored)
         self._headers = SecretRows(self, "headers", stored.headers if stored else ())

@@ -113,19 +113,26 @@ def _replace(path: Path, document: Json) -> None:
     # One name will do under the lock, and what a killed writer left does not pile up.
     draft = Path(f"{path}.new")
     text = json.dumps(document, indent=2, ensure_ascii=False) + "\n"
-    if len(content := text.encode("utf-8", "backslashreplace")) > MAX_FILE_BYTES:
+    if len(text.encode("utf-8", "backslashreplace")) > MAX_FILE_BYTES:
         raise LimitError(
             f"The settings would be larger than the limit of {MAX_FILE_BYTES >> 20} MiB. "
             f"{path} is unchanged."
         )
+    draft.unlink(missing_ok=True)
+    write_private(path, text, draft)
+
+
+def write_private(path: Path, text: str, draft: Path | None = None) -> None:
+    """Put a file in place in one step, with mode 0600 from its first byte."""
+    draft = draft or path.with_name(f".{os.urandom(8).hex()}.new")
     try:
-        draft.unlink(missing_ok=True)
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            file.write(content)
+            file.write(text.encode("utf-8", "backslashreplace"))
             file.flush()
             os.fsync(file.fileno())
         _patiently(lambda: os.replace(draft, path))
-    except BaseException:
+    except OSError as error:
+        raise StorageError(f"Can't save {path}: {error.strerror}. It is unchanged.") from None
+    finally:
         with suppress(OSError):
             draft.unlink()
-        raise

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from clientagent.errors import InputError
+from clientagent.errors import InputError, LimitError
 from clientagent.hosts.native import threads
 from clientagent.hosts.native.files import FileStore
 from clientagent.hosts.native.transport import HttpTransport
@@ -17,6 +17,8 @@ from clientagent.ports import PanelKind, Process, Redirect, StorageType, Store, 
 from clientagent.servers import McpServer
 
 T = TypeVar("T")
+
+MAX_TEXT_CHARACTERS = 16 * 2**20
 
 
 class NativeHost:
@@ -66,11 +68,17 @@ class NativeHost:
 
     async def read_text(self, location: str) -> str:
         try:
-            return Path(location).expanduser().read_text(encoding="utf-8-sig")
+            with Path(location).expanduser().open(encoding="utf-8-sig") as file:
+                text = file.read(MAX_TEXT_CHARACTERS + 1)
         except OSError as error:
             raise InputError(f"Can't read {location}: {error.strerror}.") from None
         except UnicodeDecodeError:
             raise InputError(f"{location} is not UTF-8 text. Save it as UTF-8.") from None
+        if len(text) > MAX_TEXT_CHARACTERS:
+            raise LimitError(
+                f"{location} is larger than the limit of {MAX_TEXT_CHARACTERS >> 20} MiB."
+            )
+        return text
 
     def open_panel(
         self, kind: PanelKind, agent: Any, dialog_class: str | None, strings: Mapping[str, Any]
