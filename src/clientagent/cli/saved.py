@@ -9,7 +9,7 @@ from typing import Any
 
 from clientagent import Agent, AgentError, Session, StorageError
 from clientagent.entries import text
-from clientagent.hosts.native.files import FileStore
+from clientagent.hosts.native.files import FileStore, write_private
 from clientagent.wire.jsontext import loads
 
 CHOICES = ("profile", "model", "instructions")
