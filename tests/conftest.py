@@ -1,4 +1,5 @@
 import os
+import re
 import sys
 from importlib.util import find_spec
 
@@ -28,7 +29,8 @@ def pytest_configure(config):
 def pytest_ignore_collect(collection_path):
     """A module that is native as a whole may import what Pyodide does not have."""
     if IN_PYODIDE and collection_path.suffix == ".py":
-        return b"\npytestmark = pytest.mark.native" in collection_path.read_bytes() or None
+        marked = re.search(rb"\npytestmark = .*mark.native", collection_path.read_bytes())
+        return bool(marked) or None
     return None
 
 

@@ -101,7 +101,6 @@ class OnThePagesLoop:
 os.chdir("/main")
 plugin = OnThePagesLoop()
 options = "-q --tb=short --capture=sys --assert=plain --import-mode=importlib -p no:faulthandler"
-options += " --ignore=tests/tools/test_signatures.py"  # It imports pydantic.
 with contextlib.redirect_stdout(io.StringIO()) as output:
     status = pytest.main([*options.split(), "tests"], [plugin])
 [int(status), plugin.passed, output.getvalue()]

@@ -28,6 +28,12 @@ async def told(entry):
     return provider.requests[-1]["messages"][-1]["content"]
 
 
+async def test_a_server_that_refuses_the_handshakes_last_word_still_works(agent_for, mcp):
+    mcp.on = {"notifications/initialized": lambda seen: plain({"error": "Unknown method"}, 500)}
+    assert (await agent_for(mcp.url).call_mcp_tool("s", "echo")).text == "done"
+    assert "notifications/initialized" in mcp.methods()
+
+
 async def test_an_expired_session_is_replaced_and_the_refused_call_sent_again(agent_for, mcp):
     agent = agent_for(mcp.url)
     await agent.initialize_mcp("s")

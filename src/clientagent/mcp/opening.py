@@ -109,8 +109,13 @@ async def _shake_hands(peer: Peer, capabilities: Json) -> None:
             f"client {', '.join((STATELESS, *HANDSHAKES))}. Upgrade the older of the two."
         )
     peer.version = version
-    with peer.target.patiently():
-        await peer.send(notification("notifications/initialized", {}))
+    try:
+        with peer.target.patiently():
+            await peer.send(notification("notifications/initialized", {}))
+    except McpError as error:
+        # Hand-written servers refuse every method that they don't know, and then work.
+        if error.status is None or isinstance(error, McpLoginError):
+            raise
     _note(peer, response)
 
 

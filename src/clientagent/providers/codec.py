@@ -75,13 +75,13 @@ class Reported(Exception):
 class Trickle:
     """Text that arrives in pieces. Each is passed on at once, but for half a character."""
 
-    def __init__(
-        self, kind: type[Chunk | ReasoningChunk], emit: Callable[[StreamEvent], None] | None
-    ) -> None:
-        self._kind = kind
+    def __init__(self, emit: Callable[[StreamEvent], None] | None, visible: bool) -> None:
+        self._visible = visible
         self._emit = emit
         self._pieces: list[str] = []
         self._half = ""
+        self.source = b""
+        """The JSON of the event that is being read, if it was well-formed."""
 
     def add(self, text: str, raw: Any) -> None:
         if self._half or not text.isascii():
@@ -91,12 +91,12 @@ class Trickle:
             text = mend(text)
         if text:
             self._pieces.append(text)
-            if self._emit is not None:
-                self._emit(self._kind(text, raw))
+            if (emit := self._emit) is not None:
+                emit(Chunk(text, raw, self.source) if self._visible else ReasoningChunk(text, raw))
 
     def complete(self, whole: str, raw: Any) -> None:
         """Pass on the end of the text that no piece carried: for a plain reply, all of it."""
-        self._half = ""
+        self._half, self.source = "", b""
         so_far = str(self)
         if whole.startswith(so_far):
             self.add(whole[len(so_far) :], raw)
@@ -124,8 +124,8 @@ class Decoder(ABC):
 
     def __init__(self, profile: Profile, emit: Callable[[StreamEvent], None] | None) -> None:
         self.profile = profile
-        self.text = Trickle(Chunk, emit)
-        self.reasoning = Trickle(ReasoningChunk, emit)
+        self.text = Trickle(emit, visible=True)
+        self.reasoning = Trickle(emit, visible=False)
 
     @abstractmethod
     def event(self, event: Json) -> None:

@@ -102,7 +102,9 @@ class ReplyReader:
                 return
             try:
                 event = loads_clean(data)
+                decoder.text.source = data
             except ValueError:
+                decoder.text.source = b""
                 text = data.decode("utf-8", "replace").strip()
                 try:
                     event = text if text == "[DONE]" else loads_with_halves(text)

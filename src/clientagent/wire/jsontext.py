@@ -94,7 +94,8 @@ def without_halves(value: Any, text: str) -> Any:
 
 def _loads_clean(data: bytes) -> Any:
     text = data.decode()
-    if len(text) > max_depth:
+    # Each level takes two brackets.
+    if len(text) > 2 * max_depth:
         return loads_with_halves(text)
     # A streamed chunk is so small that `json.loads` spends a fifth of its time on padding.
     value, end = _DECODER.raw_decode(text)

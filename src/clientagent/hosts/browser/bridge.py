@@ -17,7 +17,6 @@ from clientagent.core.attachments import MAX_ATTACHMENT_BYTES
 from clientagent.core.conversation import Ticket
 from clientagent.core.session import Session
 from clientagent.errors import AbortError, InputError, StorageError
-from clientagent.events import Chunk
 from clientagent.hosts.browser import indexed, script_api, values
 from clientagent.hosts.browser.feed import Feed
 from clientagent.hosts.browser.host import IN_WORKER
@@ -146,8 +145,7 @@ class Running:
         assert self._feed is not None
         if not (pieces := self._feed.take()):
             return None
-        # Nearly every piece is a chunk, and a pair is much quicker to write than an object.
-        return values.send([(p.text, p.raw) if type(p) is Chunk else p for p in pieces])
+        return values.send_pieces(pieces)
 
     def abort(self) -> None:
         self._controller.abort()

@@ -11,6 +11,7 @@ import os
 import re
 from collections.abc import Mapping
 from functools import cache, lru_cache, partial
+from json.encoder import encode_basestring as _quoted
 from typing import Any
 
 from pyodide.ffi import JsProxy, create_proxy, jsnull, to_js
@@ -19,6 +20,7 @@ import js
 from clientagent.core.agent import Agent
 from clientagent.core.session import Session
 from clientagent.errors import AgentError
+from clientagent.events import Chunk, StreamEvent
 from clientagent.interrupts import AbortController
 from clientagent.messages import Attachment, Json
 from clientagent.profiles import Profile
@@ -117,6 +119,16 @@ def send(value: Any) -> Any:
     return js.Array.of(text, *kept) if kept else text
 
 
+def send_pieces(pieces: list[StreamEvent]) -> Any:
+    """`send` for a stream. A chunk is a pair, with the provider's own JSON where it can be."""
+    chunks = [piece for piece in pieces if type(piece) is Chunk and piece._source]
+    if len(chunks) == len(pieces):
+        pairs = b",".join([b"[%b,%b]" % (_quoted(c.text).encode(), c._source) for c in chunks])
+        if b"NaN" not in pairs and b"Infinity" not in pairs:
+            return f"[{pairs.decode()}]"
+    return send([(piece.text, piece.raw) if type(piece) is Chunk else piece for piece in pieces])
+
+
 def _plain(kept: list[Any], value: Any) -> Any:
     if (fields := _fields(value.__class__)) is not None:
         return {key: getattr(value, name) for key, name in fields}
@@ -153,4 +165,4 @@ def _fields(kind: type) -> list[tuple[str, str]] | None:
     names = ["type"] if hasattr(kind, "type") else []
     names += [field.name for field in dataclasses.fields(kind) if field.init]
     names += [name for name in dir(kind) if isinstance(getattr(kind, name), property)]
-    return [(camel(name), name) for name in names if name not in ("state", "counts")]
+    return [(camel(name), name) for name in names if name not in ("state", "counts", "_source")]
