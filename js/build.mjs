@@ -109,9 +109,10 @@ async function build() {
   const data = { api, lock };
   return {
     "runtime/python.zip": zip,
-    "runtime/pyodide.asm.mjs": read(stock, "pyodide.asm.mjs"),
+    // Not .mjs, which some static servers give a media type that browsers refuse to run.
+    "runtime/pyodide.asm.js": read(stock, "pyodide.asm.mjs"),
     "runtime/pyodide.asm.wasm": read(stock, "pyodide.asm.wasm"),
-    "runtime/start.mjs": await bundleScript("runtime.js", data, { inject: ["watch.js"], minify: true }),
+    "runtime/start.js": await bundleScript("runtime.js", data, { inject: ["watch.js"], minify: true }),
     "runtime/NOTICE.txt": read(here, "NOTICE.txt"),
     "clientagentjs.esm.js": await bundleScript("esm.js", data),
     "clientagentjs.global.js": await bundleScript("global.js", data, { format: "iife" }),
@@ -135,6 +136,9 @@ if (made !== wanted || !names.every((name) => fs.existsSync(path.join(out, name)
     const draft = path.join(out, `${name}.${process.pid}`);
     fs.writeFileSync(draft, content);
     fs.renameSync(draft, path.join(out, name));
+  }
+  for (const name of names.filter((name) => !(name in files))) {
+    fs.rmSync(path.join(out, name), { force: true });
   }
 }
 console.log(`Built ${out}`);

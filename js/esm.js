@@ -1,3 +1,11 @@
 import { load } from "./load.js";
 
-export const { createAgent, openConfigPanel, openMcpPanel } = await load(import.meta.url);
+// Bundlers know this form of address, and take each file along under a name of their own.
+const files = {
+  "start.js": new URL("./runtime/start.js", import.meta.url),
+  "pyodide.asm.js": new URL("./runtime/pyodide.asm.js", import.meta.url),
+  "pyodide.asm.wasm": new URL("./runtime/pyodide.asm.wasm", import.meta.url),
+  "python.zip": new URL("./runtime/python.zip", import.meta.url),
+};
+
+export const { createAgent, openConfigPanel, openMcpPanel } = await load((name) => files[name]);

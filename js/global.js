@@ -7,7 +7,8 @@ const STORAGE_TYPES = ["memory", "session", "local"];
 const queue = [];
 let api, failure;
 
-const ready = load(globalThis.document?.currentScript?.src).then(
+const script = globalThis.document?.currentScript?.src || globalThis.location?.href;
+const ready = load((name) => new URL(`runtime/${name}`, script)).then(
   (loaded) => {
     api = loaded;
     for (const job of queue.splice(0)) job();

@@ -1,12 +1,13 @@
 // Finds the runtime and loads it, or says why that can't be done.
 const EMPTY_MODULE = new Uint8Array([0, 97, 115, 109, 1, 0, 0, 0]);
 
-export async function load(scriptUrl) {
+/** `beside` gives the URL that a runtime file has unless the page says otherwise. */
+export async function load(beside) {
   const page = globalThis.document?.baseURI ?? globalThis.location?.href;
   const chosen = globalThis.clientAgentRuntimeUrl;
-  const folder = chosen
-    ? new URL(String(chosen).replace(/\/?$/, "/"), page ?? scriptUrl)
-    : new URL("runtime/", scriptUrl || page);
+  const elsewhere = (name) => new URL(String(chosen).replace(/\/?$/, `/${name}`), page ?? beside(name));
+  const locate = chosen ? elsewhere : beside;
+  const folder = new URL(".", locate("start.js"));
   const failure = (cause, remedy) => {
     const reason = String(cause.message ?? cause).replace(/\.?\s*$/, ".");
     const message = `The clientagent runtime at ${folder} can't load: ${reason} ${remedy}`;
@@ -27,7 +28,8 @@ export async function load(scriptUrl) {
     );
   }
   try {
-    return await (await import(/* @vite-ignore */ /* webpackIgnore: true */ `${folder}start.mjs`)).api;
+    const { start } = await import(/* @vite-ignore */ /* webpackIgnore: true */ `${locate("start.js")}`);
+    return await start(locate);
   } catch (error) {
     throw failure(
       error,

@@ -2,6 +2,8 @@
 // gives it these two functions in place of the globals, so that `failed` rejects instead.
 let fail;
 export const failed = new Promise((_, reject) => (fail = reject));
+/** Where files really are. The loader takes them all to be in one folder, under their own names. */
+export const moved = new Map();
 
 function watched(promise) {
   return promise.catch((error) => {
@@ -10,7 +12,8 @@ function watched(promise) {
   });
 }
 
-async function download(url, options) {
+async function download(usual, options) {
+  const url = moved.get(String(usual)) ?? usual;
   const response = await globalThis.fetch(url, options);
   if (!response.ok) throw new Error(`${url} answered with status ${response.status}`);
   return response;

@@ -6,6 +6,7 @@ A case takes a size, does its preparation, and returns the work to be timed.
 """
 
 import asyncio
+import ctypes
 import gc
 import json
 import sys
@@ -19,6 +20,7 @@ from tests.support.wires import CHAT, WIRES, run
 # Caches and the collector make even linear work a little dearer as it grows.
 MOST = 20
 CASES = {}
+M_MMAP_THRESHOLD = -3
 
 
 def case(size, each_wire=False):
@@ -63,10 +65,14 @@ def schema(properties):
     return about | {"properties": {name: {"type": "string"} for name in names}}
 
 
-def serving(result):
+def serving(method, result):
+    usual = {"supportedVersions": ["2026-07-28"], "tools": []}
+    reads = in_reads(json.dumps(result).encode()).reads
+
     def respond(seen):
-        results = {"supportedVersions": ["2026-07-28"], "tools": [], **result}
-        return in_reads(json.dumps({"id": seen.json["id"], "result": results}).encode())
+        if seen.json["method"] != method:
+            return plain({"id": seen.json["id"], "result": usual})
+        return Response([b'{"id": %d, "result": ' % seen.json["id"], *reads, b"}"])
 
     fake = Fake()
     fake.always = respond
@@ -201,31 +207,31 @@ def models_listed(wire, n):
 @case(500)
 def mcp_tools_listed(wire, n):
     listed = [{"name": f"t{index}", "inputSchema": schema(3)} for index in range(n)]
-    return serving({"tools": listed}).list_mcp_tools("s")
+    return serving("tools/list", {"tools": listed}).list_mcp_tools("s")
 
 
 @case(5_000_000)
 def bytes_in_an_mcp_result(wire, n):
-    return serving({"content": [{"type": "text", "text": "x" * n}]}).call_mcp_tool("s", "t")
+    return serving("tools/call", {"content": [{"type": "text", "text": "x" * n}]}).call_mcp_tool(
+        "s", "t"
+    )
 
 
-async def seconds(prepare, size):
-    """The least of three runs."""
-    times = []
-    for _ in range(3):
-        work = prepare(size)
-        gc.collect()
-        start = time.process_time()
-        await work
-        times.append(time.process_time() - start)
-    return min(times)
+async def seconds(work):
+    gc.collect()
+    start = time.process_time()
+    await work
+    return time.process_time() - start
 
 
 async def main(*names):
+    # glibc reuses blocks of up to 32 MiB and maps larger ones afresh. Both sizes must pay alike.
+    ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 2**20)
     worst = 0
     for name, (prepare, size) in CASES.items():
         if not names or name.split()[0] in names:
-            small, large = await seconds(prepare, size), await seconds(prepare, 10 * size)
+            times = [await seconds(prepare(n)) for n in (size, 10 * size) * 5]
+            small, large = min(times[::2]), min(times[1::2])
             worst = max(worst, large / small)
             print(f"{name:28}{size:10,}{small * 1000:8.1f} ms{large / small:7.1f}x", flush=True)
     return worst > MOST

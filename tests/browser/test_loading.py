@@ -3,6 +3,7 @@
 
 import asyncio
 import json
+import re
 import shutil
 import subprocess
 import threading
@@ -54,8 +55,8 @@ async def test_the_global_script_takes_calls_before_its_runtime_is_up(tab, llm):
 @pytest.mark.parametrize(
     ("files", "policy", "words"),
     [
-        ({"/dist/runtime/start.mjs": None}, "", "start.mjs"),
-        ({"/dist/runtime/pyodide.asm.mjs": None}, "", "pyodide.asm.mjs"),
+        ({"/dist/runtime/start.js": None}, "", "start.js"),
+        ({"/dist/runtime/pyodide.asm.js": None}, "", "pyodide.asm.js"),
         ({"/dist/runtime/python.zip": None}, "", "python.zip answered with status 404"),
         ({"/dist/runtime/python.zip": BLANK}, "", "Serve the whole runtime folder"),
         ({WASM: None}, "", "pyodide.asm.wasm answered with status 404"),
@@ -100,6 +101,17 @@ async def test_it_runs_from_another_folder_under_a_strict_policy_and_plain_media
         profile=llm.profile(),
     ) == {"n": 1}
     assert not [path for path in tab.site.requests if path.startswith("/dist/runtime")]
+
+
+async def test_it_runs_when_a_bundler_has_moved_and_renamed_its_files(tab):
+    script = (built() / "clientagentjs.esm.js").read_text()
+    for index, name in enumerate(re.findall(r'new URL\("\./(runtime/.*?)", import', script)):
+        moved = f"/assets/{index}/hashed-{name.removeprefix('runtime/')}"
+        tab.site.files[moved] = (built() / name).read_bytes()
+        script = script.replace(f"./{name}", moved)
+    tab.site.files["/assets/app.js"] = script
+    await tab.open()
+    assert await tab.run("return (await import('/assets/app.js')).createAgent().listTools()") == []
 
 
 async def test_workers_share_settings_in_indexeddb_and_have_no_panel(tab, llm):

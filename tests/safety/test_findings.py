@@ -62,13 +62,20 @@ async def test_half_a_character_in_a_typed_answer_is_replaced_as_it_streams(fake
 
 def test_half_a_character_in_a_config_gives_an_error_that_can_be_printed():
     with pytest.raises(SettingsError) as caught:
-        create_agent(storage_type="memory").import_mcp_servers(f"{{{HALF}")
+        create_agent(storage_type="memory").import_mcp_servers(f"[1,{HALF}]")
     assert HALF not in str(caught.value)
 
 
 @pytest.mark.parametrize(
     "schema",
-    [{"type": "object", "properties": "abc"}, {"type": "object", "$ref": "#/type/x"}],
+    [
+        {"type": "object", "properties": "abc"},
+        {"type": "object", "$ref": "#/type/x"},
+        {
+            "type": "object",
+            "$defs": {"a": {"type": "object", "properties": {"b": {"const": 1}}, "required": [[]]}},
+        },
+    ],
 )
 async def test_a_malformed_schema_is_an_input_error(fake, schema):
     with pytest.raises(InputError):

@@ -20,7 +20,7 @@ _HALF = r"\\u[dD][89a-fA-F]"
 _STEPS = {"[": 1, "{": 1, "]": -1, "}": -1}
 
 # Whatever is read can also be copied, compared and printed without running out of stack.
-max_depth = 256
+MAX_DEPTH = 256
 
 
 class Base64:
@@ -73,10 +73,10 @@ def loads(text: str | bytes, finite: bool = False) -> Any:
 
 def loads_with_halves(text: str, finite: bool = False) -> Any:
     """`loads` for a piece of a stream, which may end or begin in the middle of a character."""
-    if len(text) > max_depth and text.count("[") + text.count("{") > max_depth:
+    if len(text) > MAX_DEPTH and text.count("[") + text.count("{") > MAX_DEPTH:
         depths = itertools.accumulate(map(_STEPS.__getitem__, re.sub(_NOT_BRACKETS, "", text)))
-        if max_depth + 1 in depths:
-            raise LimitError(f"The JSON is nested too deeply: more than {max_depth} levels.")
+        if MAX_DEPTH + 1 in depths:
+            raise LimitError(f"The JSON is nested too deeply: more than {MAX_DEPTH} levels.")
     try:
         if finite:
             return json.loads(text, parse_constant=_finite, parse_float=_finite)
@@ -95,7 +95,7 @@ def without_halves(value: Any, text: str) -> Any:
 def _loads_clean(data: bytes) -> Any:
     text = data.decode()
     # Each level takes two brackets.
-    if len(text) > 2 * max_depth:
+    if len(text) > 2 * MAX_DEPTH:
         return loads_with_halves(text)
     # A streamed chunk is so small that `json.loads` spends a fifth of its time on padding.
     value, end = _DECODER.raw_decode(text)

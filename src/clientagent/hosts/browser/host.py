@@ -26,13 +26,10 @@ from clientagent.ports import (
     Transport,
 )
 from clientagent.servers import McpServer
-from clientagent.wire import jsontext
 
 T = TypeVar("T")
 
 IN_WORKER = hasattr(js, "WorkerGlobalScope")
-# Some thousands of levels overflow JavaScript's stack, which Python does not survive.
-_MAX_JSON_DEPTH = 500
 
 
 class BrowserHost:
@@ -41,7 +38,6 @@ class BrowserHost:
     def __init__(self, fetch: Any = None) -> None:
         self._fetch = fetch
         self.origin = str(getattr(find("location"), "origin", ""))
-        jsontext.max_depth = _MAX_JSON_DEPTH
         if find("document") and f"state={STATE_PREFIX}" in getattr(find("location"), "search", ""):
             from clientagent.hosts.browser.sign_in import hand_back
 
