@@ -69,8 +69,7 @@ def calls(url, rounds, wanted):
                 return float(line)
 
             if wanted(job.label):
-                floor = () if job.call.endswith("blocking") else ("floor",)
-                yield job.label, interleaved(("clientagent", *floor, *job.peers), rounds, measure)
+                yield job.label, interleaved(("clientagent", "floor", *job.peers), rounds, measure)
 
 
 def commands(url, rounds, wanted):

@@ -10,6 +10,8 @@ import time
 from bench import workload
 
 SECONDS = 0.15
+# No client is dropped: closing it would count against the next job, and has hung httpx's pool.
+_prepared = []
 
 
 def prepare(module, job, url):
@@ -19,7 +21,8 @@ def prepare(module, job, url):
         settings["functions"] = workload.tools(count, blocking)
     if "turns" in settings:
         settings["history"] = workload.history(settings.pop("turns"))
-    return getattr(module, job.call)(f"{url}/{job.reply}", **settings)
+    _prepared.append(getattr(module, job.call)(f"{url}/{job.reply}", **settings))
+    return _prepared[-1]
 
 
 def check(job, answer):
@@ -70,12 +73,13 @@ async def measure(module, job, url):
 async def main(name, url, once):
     module = importlib.import_module(f"bench.clients.{name}")
     if once:
-        assert await module.ask(f"{url}/plain")() == workload.text("plain")
+        call = module.ask(f"{url}/plain")
+        assert await call() == workload.text("plain")
         os._exit(0)
     from bench.jobs import JOBS
 
     for line in sys.stdin:
-        print(await measure(module, JOBS[int(line)], url), flush=True)
+        print(await asyncio.wait_for(measure(module, JOBS[int(line)], url), 120), flush=True)
     os._exit(0)
 
 

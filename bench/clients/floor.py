@@ -1,7 +1,11 @@
 """Bare aiohttp and json, with no retries, checks or errors."""
 
+import asyncio
 import base64
 import json
+import queue
+import threading
+from functools import partial
 
 import aiohttp
 
@@ -59,16 +63,48 @@ def ask(url, wire="chat", functions=(), **_):
     return call
 
 
+async def _read(post, wire, take):
+    text = WIRES[wire][2]
+    async with post(messages=ASKED, stream=True) as response:
+        async for line in response.content:
+            if line.startswith(b"data: {") and (piece := text(json.loads(line[6:]))):
+                take(piece)
+
+
 def stream(url, wire="chat", **_):
-    post, text = _poster(url, wire), WIRES[wire][2]
+    post = _poster(url, wire)
 
     async def call():
-        pieces = []
-        async with post(messages=ASKED, stream=True) as response:
-            async for line in response.content:
-                if line.startswith(b"data: {") and (piece := text(json.loads(line[6:]))):
-                    pieces.append(piece)
+        await _read(post, wire, (pieces := []).append)
         return "".join(pieces)
+
+    return call
+
+
+def _in_background(make):
+    """A function that starts a coroutine on another thread's loop, and what `make` gives there."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    start = partial(asyncio.run_coroutine_threadsafe, loop=loop)
+
+    async def made():
+        return make()
+
+    return start, start(made()).result()
+
+
+def ask_blocking(url):
+    start, call = _in_background(lambda: ask(url))
+    return lambda: start(call()).result()
+
+
+def stream_blocking(url):
+    start, post = _in_background(lambda: _poster(url))
+
+    def call():
+        pieces = queue.SimpleQueue()
+        start(_read(post, "chat", pieces.put)).add_done_callback(lambda _: pieces.put(None))
+        return "".join(iter(pieces.get, None))
 
     return call
 

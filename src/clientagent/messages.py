@@ -94,7 +94,9 @@ class Message:
     parts: tuple[Part, ...]
     issuer: str = ""
     # The message as last sent, so that a long conversation is not encoded anew for each request.
-    encoded: dict[str, bytes] = field(default_factory=dict, init=False, repr=False, compare=False)
+    encoded: dict[str, list[bytes]] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
 
 
 @dataclass(frozen=True, slots=True)

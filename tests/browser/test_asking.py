@@ -77,18 +77,20 @@ async def test_a_listener_that_fails_or_hangs_breaks_nothing(js, llm):
 @pytest.mark.parametrize("call", ["agent.ask('Hi', options)", "all(agent.stream('Hi', options))"])
 async def test_an_abort_rejects_as_fetch_does_and_closes_the_connection(js, llm, call):
     llm.answer(stalled())
+    await js(
+        f"""const agent = make(), controller = (globalThis.controller = new AbortController());
+        const options = {{ signal: controller.signal }};
+        globalThis.pending = {call}.catch((error) => error);"""
+    )
+    await until(lambda: llm.hanging)
     assert await js(
-        f"""const agent = make(), controller = new AbortController();
-        let options = {{ signal: controller.signal }};
-        const pending = {call}.catch((error) => error);
-        await sleep(300);
-        controller.abort();
-        const error = await pending, reason = new Error("Mine");
-        options = {{ signal: AbortSignal.abort(reason) }};
+        f"""controller.abort();
+        const agent = make(), error = await pending, reason = new Error("Mine");
+        const options = {{ signal: AbortSignal.abort(reason) }};
         return [error instanceof DOMException, error.name, await {call}.catch((e) => e === reason)];"""
     ) == [True, "AbortError", True]
-    await until(lambda: not llm.open)
-    assert len(llm.requests) <= 1
+    await until(lambda: not llm.hanging)
+    assert len(llm.requests) == 1
 
 
 async def test_a_chunk_comes_at_once_and_break_leaves_the_session_as_it_was(js, llm):

@@ -172,7 +172,7 @@ async def test_replies_that_are_stopped_count_against_a_cap(fake, wire, cap):
     agent = fake.answer(wire.reply("Ok")).agent(wire, price=lambda *given: sum(given[2].counts[:2]))
     session = agent.create_session(**cap)
     await session.ask("Hi")
-    fake.always = sse(wire.unfinished("word " * 140 + "end"), "hang")
+    fake.always = sse(wire.unfinished("unmistakably " * 54 + "end"), "hang")
     with pytest.raises(BudgetError, match="session was stopped"):
         for _ in range(4):
             async with session.stream("Hi") as stream:

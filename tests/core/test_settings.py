@@ -171,7 +171,7 @@ def test_a_profile_as_people_type_it_is_the_clean_one(typed):
         {"temperature": float("nan")},
         {"max_tokens": 1.5},
         {"max_tokens": True},
-        {"extra_body": {"a": object()}},
+        {"extra_body": {"a": object}},
         {"extra_body": {"a": json.loads("[" * 200 + "]" * 200)}},
         {"enabled_mcp_servers": "docs"},
         {"base_url": f"localhost:1234/v1?key={KEY}"},

@@ -129,6 +129,7 @@ class Server(Script):
         super().__init__()
         self.connections = 0
         self.open = set()
+        self.hanging = set()
         self.sent = 0
         self._tls = tls
 
@@ -165,6 +166,7 @@ class Server(Script):
                 while self._exchange(connection, file):
                     pass
         self.open.discard(connection)
+        self.hanging.discard(connection)
         connection.close()
 
     def _exchange(self, connection, file):
@@ -194,6 +196,7 @@ class Server(Script):
         if response.end == "clean":
             connection.sendall(b"0\r\n\r\n")
         elif response.end == "hang":
+            self.hanging.add(connection)
             connection.recv(1)
         return response.end == "clean"
 

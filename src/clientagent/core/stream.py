@@ -23,7 +23,7 @@ from clientagent.messages import Reply
 E = TypeVar("E")
 
 # With more pieces than this unread, the connection is not read either.
-_BACKLOG = 512
+_BACKLOG = 64
 
 
 class _Channel:

@@ -8,7 +8,7 @@ from clientagent import entries
 from clientagent.errors import LimitError, SettingsError
 from clientagent.messages import Json
 from clientagent.servers import McpServer
-from clientagent.wire.jsontext import loads
+from clientagent.wire.jsontext import loads, mend
 
 MAX_CONFIG_BYTES = 16 * 2**20
 # The parser for comments is slow.
@@ -61,7 +61,7 @@ def _parse(text: str | bytes) -> Any:
     except RecursionError:
         raise LimitError("The JSON is nested too deeply to be read.") from None
     except ValueError as error:
-        problem = str(error).replace("<string>:", "line ")
+        problem = mend(str(error)).replace("<string>:", "line ")
         raise SettingsError(f"The file is not valid JSON: {problem}") from None
 
 

@@ -212,9 +212,7 @@ class Endpoint:
         pieces: list[bytes | memoryview] = [head]
         for messages, under_way in ((query.earlier, False), (query.turn, True)):
             for message in messages:
-                pieces.append(
-                    message.encoded.get(issuer) or self._message(message, issuer, under_way)
-                )
+                pieces += message.encoded.get(issuer) or self._message(message, issuer, under_way)
         if head.endswith(b"["):
             pieces[1] = memoryview(pieces[1])[1:]
         pieces.append(b"]}")
@@ -236,17 +234,16 @@ class Endpoint:
             fields.insert(0, dumps(body)[1:-1])
         return b"{" + b",".join((*fields, opening))
 
-    def _message(self, message: Message, issuer: str, under_way: bool) -> bytes:
-        """The message's entries, with a comma before them."""
+    def _message(self, message: Message, issuer: str, under_way: bool) -> list[bytes]:
+        """The message's entries, with a comma before them. A file is a piece of its own."""
         fitted = history.fit(message, issuer, self.wire, self.preset, under_way)
         written = self.wire.message(fitted, self.preset)
         pieces = dumps_with_files(written) if history.has_files(fitted) else [dumps(written)]
-        pieces[0] = pieces[0][1:]
+        pieces[0] = b"," + pieces[0][1:]
         pieces[-1] = pieces[-1][:-1]
-        encoded = b"".join((b",", *pieces))
         message.encoded.clear()
-        message.encoded[issuer] = encoded
-        return encoded
+        message.encoded[issuer] = pieces
+        return pieces
 
     def _tool(self, tool: ToolSpec) -> bytes:
         wire = self.profile.provider_type or ""

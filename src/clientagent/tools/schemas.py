@@ -148,7 +148,8 @@ def _as_draft_7(schema: Json) -> Json:
     kinds = kind if isinstance(kind := schema.get("type", []), list) else [kind]
     if unknown := [kind for kind in kinds if kind not in _TYPES]:
         raise InputError(f"the type {unknown[0]!r:.40} is none of {', '.join(_TYPES)}.")
-    if not isinstance(schema.get("required", []), list):
+    required = schema.get("required", [])
+    if not isinstance(required, list) or not all(isinstance(name, str) for name in required):
         raise InputError("`required` must be a list of names, beside the object's `properties`.")
     if schema.get("nullable") and kinds:
         schema["type"] = [*kinds, "null"]

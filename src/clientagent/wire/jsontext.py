@@ -1,6 +1,5 @@
 """JSON text, with its failures as our errors and its strings as real Unicode."""
 
-import binascii
 import itertools
 import json
 import math
@@ -46,11 +45,16 @@ def dumps(value: Any, encoder: json.JSONEncoder = _ENCODER) -> bytes:
 
 def dumps_with_files(value: Any) -> list[bytes]:
     """`dumps`, in pieces. Base64 needs no escapes, so megabytes of it go round the encoder."""
+    try:
+        from pybase64 import b64encode  # Twenty times as fast, but not in a page.
+    except ImportError:
+        from base64 import b64encode  # type: ignore[assignment]
+
     files: list[bytes] = []
     mark = os.urandom(16).hex()
 
     def stand_in(file: Base64) -> str:
-        files.append(binascii.b2a_base64(file.data, newline=False))
+        files.append(b64encode(file.data))
         return file.prefix + mark
 
     around = dumps(value, json.JSONEncoder(**_OPTIONS, default=stand_in)).split(mark.encode())

@@ -8,6 +8,7 @@ import urllib.request
 from functools import lru_cache
 
 import aiohttp
+from aiohttp.abc import AbstractStreamWriter
 from yarl import URL
 
 from clientagent import urls
@@ -17,6 +18,10 @@ from clientagent.ports import Receiver, Request
 
 _MAX_REDIRECTS = 5
 _MAX_ROUTES = 64
+# A burst is decoded in portions, which the caller takes before they weigh on the collector.
+_READ_BYTES = 2**15
+# asyncio copies all that the socket does not take at once.
+_WRITE_BYTES = 2**18
 
 
 class Client:
@@ -106,6 +111,11 @@ class _Body(aiohttp.BytesPayload):
         super().__init__(b"")
         self._value, self._size = body, len(body)
 
+    async def write_with_length(self, writer: AbstractStreamWriter, length: int | None) -> None:
+        body = memoryview(self._value)[:length]
+        for at in range(0, len(body), _WRITE_BYTES):
+            await writer.write(body[at : at + _WRITE_BYTES])
+
 
 async def _read(content: aiohttp.StreamReader, receiver: Receiver, request: Request) -> None:
     while not content.at_eof():
@@ -113,8 +123,9 @@ async def _read(content: aiohttp.StreamReader, receiver: Receiver, request: Requ
             data = await content.readany()
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError):
             break
-        if data and (pause := receiver.feed(data)) is not None:
-            await pause
+        for at in range(0, len(data), _READ_BYTES):
+            if (pause := receiver.feed(data[at : at + _READ_BYTES])) is not None:
+                await pause
     else:
         return
     # aiohttp raises ahead of the bytes that it still holds, and has no public way to them.
