@@ -11,7 +11,7 @@ from bench import race, report
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("only", nargs="*", help="run just the jobs with one of these in their name")
-parser.add_argument("--rounds", type=int, default=5)
+parser.add_argument("--rounds", type=int, default=8)
 parser.add_argument("--chart", type=Path, help="write the chart to this SVG file")
 arguments = parser.parse_args()
 

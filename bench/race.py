@@ -1,4 +1,4 @@
-"""Running the clients in turn, and collecting each one's median."""
+"""Running the clients in turn. The best round counts, since other work only ever adds to one."""
 
 import json
 import os
@@ -8,7 +8,6 @@ import sys
 import termios
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from statistics import median
 
 from bench import workload
 from bench.jobs import CHAT, CLIENTS, JOBS
@@ -27,7 +26,7 @@ def provider():
 
 def interleaved(names, rounds, measure):
     runs = [{name: measure(name) for name in names} for _ in range(rounds)]
-    return {name: median(run[name] for run in runs) for name in names}
+    return {name: min(run[name] for run in runs) for name in names}
 
 
 def _worker(name, url, *more, **options):
@@ -46,30 +45,36 @@ def _spent(process):
 
 
 def starts(url, rounds, wanted):
-    names = ("clientagent", "floor", *CHAT)
-    for index, label in enumerate(("process start to first answer", "memory after one answer")):
-        if wanted(label):
-            yield (
-                label,
-                interleaved(names, rounds, lambda n, i=index: _spent(_worker(n, url, "once"))[i]),
-            )
+    labels = ("process start to first answer", "memory after one answer")
+    if any(map(wanted, labels)):
+        names = ("clientagent", "floor", *CHAT)
+        runs = [{n: _spent(_worker(n, url, "once")) for n in names} for _ in range(rounds)]
+        for index, label in enumerate(labels):
+            yield label, {name: min(run[name][index] for run in runs) for name in names}
+
+
+def _race(url, number, rounds):
+    """One job, with a new process for each client."""
+    names = ("clientagent", "floor", *JOBS[number].peers)
+    with ExitStack() as stack:
+        workers = {name: stack.enter_context(_worker(name, url, **PIPES)) for name in names}
+        for worker in workers.values():
+            worker.stdout.readline()  # None is timed while another starts.
+
+        def measure(name):
+            print(number, file=workers[name].stdin, flush=True)
+            line = workers[name].stdout.readline()
+            assert line, f"{name} failed"
+            return float(line)
+
+        return interleaved(names, rounds, measure)
 
 
 def calls(url, rounds, wanted):
-    workers = {}
-    with ExitStack() as stack, Path(os.environ["CLIENTAGENT_HOME"], "log").open("a") as log:
-        for number, job in enumerate(JOBS):
-
-            def measure(name, number=number):
-                if name not in workers:
-                    workers[name] = stack.enter_context(_worker(name, url, stderr=log, **PIPES))
-                print(number, file=workers[name].stdin, flush=True)
-                line = workers[name].stdout.readline()
-                assert line, f"{name} failed:\n{Path(log.name).read_text()[-3000:]}"
-                return float(line)
-
-            if wanted(job.label):
-                yield job.label, interleaved(("clientagent", "floor", *job.peers), rounds, measure)
+    for number, job in enumerate(JOBS):
+        if wanted(job.label):
+            # A paced round is long, and so evens out more by itself.
+            yield job.label, _race(url, number, rounds // 3 + 1 if job.reply == "paced" else rounds)
 
 
 def commands(url, rounds, wanted):

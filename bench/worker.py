@@ -10,7 +10,7 @@ import time
 from bench import workload
 
 SECONDS = 0.15
-# No client is dropped: closing it would count against the next job, and has hung httpx's pool.
+# No client is dropped: closing it would count against a later round, and has hung httpx's pool.
 _prepared = []
 
 
@@ -78,6 +78,7 @@ async def main(name, url, once):
         os._exit(0)
     from bench.jobs import JOBS
 
+    print("ready", flush=True)
     for line in sys.stdin:
         print(await asyncio.wait_for(measure(module, JOBS[int(line)], url), 120), flush=True)
     os._exit(0)
