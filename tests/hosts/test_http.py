@@ -3,6 +3,7 @@
 Every server and proxy is one of the test's own on 127.0.0.1, which every name resolves to.
 """
 
+import asyncio
 import base64
 import gzip
 import json
@@ -12,14 +13,17 @@ import socket
 import ssl
 import subprocess
 import sys
+import threading
 import traceback
 from contextlib import suppress
 from urllib.parse import parse_qs
 
+import aiohttp
 import pytest
 import trustme
 
 from clientagent import (
+    BadKeyError,
     BadReplyError,
     CutOffError,
     HttpTransport,
@@ -239,6 +243,58 @@ async def test_an_answer_that_is_not_http_is_a_network_error(answer):
     with Raw(answer) as raw, pytest.raises(NetworkError) as caught:
         await raw.agent(max_retries=0).ask("Hi")
     assert KEY not in "".join(traceback.format_exception(caught.value))
+
+
+LARGE = b"\x89PNG" + bytes(range(256)) * 2**16
+
+
+async def test_a_large_body_arrives_whole_after_a_redirect(secure, ca_file):
+    secure.answer(plain({}, 307, location="/moved"))
+    await secure.agent(transport=HttpTransport(ca_file=ca_file)).ask("Hi", attachments=[LARGE])
+    assert [base64.b64encode(LARGE) in seen.body for seen in secure.requests] == [True, True]
+
+
+@pytest.mark.parametrize("answers", [True, False])
+async def test_a_server_may_hang_up_in_mid_upload(secure, ca_file, monkeypatch, caplog, answers):
+    gone, write = threading.Event(), aiohttp.http.StreamWriter.write
+
+    def refuse(connection, file):
+        file.readline()
+        if answers:
+            connection.sendall(b"HTTP/1.1 401 X\r\ncontent-length: 4\r\n\r\nNope")
+        file.close()
+        connection.close()
+        gone.set()
+
+    async def write_until_gone(*args):
+        await write(*args)
+        gone.wait(10)
+
+    monkeypatch.setattr(secure, "_exchange", refuse)
+    monkeypatch.setattr(aiohttp.http.StreamWriter, "write", write_until_gone)
+    agent = secure.agent(transport=HttpTransport(ca_file=ca_file), max_retries=0)
+    error, words = (BadKeyError, "Nope") if answers else (NetworkError, r"size \(21 MiB")
+    with pytest.raises(error, match=words):
+        await agent.ask("Hi", attachments=[LARGE])
+    assert not caplog.records
+
+
+async def test_a_stopped_upload_closes_a_socket_that_nobody_reads(server, monkeypatch):
+    done, transports, write = threading.Event(), [], aiohttp.http.StreamWriter.write
+
+    def noted(writer, chunk):
+        transports.append(writer.transport)
+        return write(writer, chunk)
+
+    monkeypatch.setattr(server, "_exchange", lambda *_: not done.wait(30))
+    monkeypatch.setattr(aiohttp.http.StreamWriter, "write", noted)
+    asking = asyncio.create_task(server.agent().ask("Hi", attachments=[LARGE]))
+    await until(lambda: transports and transports[0].get_write_buffer_size())
+    ours = transports[0].get_extra_info("socket")
+    asking.cancel()
+    await until(lambda: ours.fileno() == -1)
+    done.set()
+    assert asking.cancelled()
 
 
 async def test_an_unknown_authority_is_refused_with_the_remedy(secure):

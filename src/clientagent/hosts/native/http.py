@@ -1,11 +1,14 @@
 """One HTTP request on aiohttp: its route, its trust, its redirects and its failures."""
 
+import asyncio
 import ipaddress
 import os
 import ssl
 import sys
 import urllib.request
+from contextlib import suppress
 from functools import lru_cache
+from typing import cast
 
 import aiohttp
 from aiohttp.abc import AbstractStreamWriter
@@ -70,7 +73,7 @@ class Client:
                     break
                 response.release()
         except (aiohttp.ClientError, OSError, ValueError) as error:
-            failure = _failure(error, urls.origin(request.url), proxy)
+            failure = _failure(error, request, proxy)
         else:
             return response
         # Raised out here, since aiohttp's error holds the request's headers and so the key.
@@ -113,8 +116,21 @@ class _Body(aiohttp.BytesPayload):
 
     async def write_with_length(self, writer: AbstractStreamWriter, length: int | None) -> None:
         body = memoryview(self._value)[:length]
-        for at in range(0, len(body), _WRITE_BYTES):
-            await writer.write(body[at : at + _WRITE_BYTES])
+        transport = cast(aiohttp.http.StreamWriter, writer).transport
+        try:
+            for at in range(0, len(body), _WRITE_BYTES):
+                if at:
+                    # A server may refuse early and hang up. A write would then lose its answer,
+                    # which the loop reads only after the tasks that were ready.
+                    await asyncio.sleep(0)
+                    await asyncio.sleep(0)
+                await writer.write(body[at : at + _WRITE_BYTES])
+        except asyncio.CancelledError:
+            # aiohttp's close waits until the server has read what is buffered, which may be never.
+            if transport is not None:
+                with suppress(AttributeError):  # asyncio's way to say that it is closed already.
+                    transport.abort()
+            raise
 
 
 async def _read(content: aiohttp.StreamReader, receiver: Receiver, request: Request) -> None:
@@ -158,8 +174,9 @@ def _trust(ca_file: str | None, ca_folder: str | None) -> ssl.SSLContext:
     return context
 
 
-def _failure(error: Exception, origin: str, proxy: str | None) -> NetworkError:
+def _failure(error: Exception, request: Request, proxy: str | None) -> NetworkError:
     """The error for a request that got no response."""
+    origin = urls.origin(request.url)
     via = f" through the proxy {urls.origin(proxy)}" if proxy else ""
     match error:
         case aiohttp.ClientConnectorCertificateError():
@@ -186,6 +203,8 @@ def _failure(error: Exception, origin: str, proxy: str | None) -> NetworkError:
         case aiohttp.ClientConnectionError() | OSError():
             # As a rule, a kept connection that the server had already closed.
             cause = "the connection closed before any answer"
+            if (size := len(request.body or b"") >> 20) > 0:
+                cause += f", as when a server refuses the key or the size ({size} MiB) of a request"
         case aiohttp.ClientResponseError():
             return NetworkError(
                 f"{origin} did not answer in HTTP. Check the address.", cause=Cause.NOT_AN_API
