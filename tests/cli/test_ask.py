@@ -48,6 +48,7 @@ def test_every_wire_answers(server, wire, invoke):
         (["Review"], b"\xef\xbb\xbf \r\n", "Review"),
         (["Review"], "\ufeffdéjà\r\nvu\r\n".encode(), "Review\n\n[Context]\ndéjà\nvu\n"),
         ([], b"\xef\xbb\xbfWhy?\r\n", "Why?"),
+        ([], "Où?\r\n".encode("utf-16"), "Où?"),
     ],
 )
 def test_piped_input_is_context_or_else_the_prompt(provider, invoke, words, stdin, sent):

@@ -140,12 +140,13 @@ def test_an_export_with_secrets_is_private_and_restores_them(work, invoke, tmp_p
     assert create_agent().get_active_profile().api_key == KEY
 
 
-def test_an_import_merges_and_says_what_needs_a_look(work, invoke):
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_an_import_merges_and_says_what_needs_a_look(work, invoke, encoding):
     export = json.loads(invoke("profiles", "export").stdout)
     export["profiles"]["café"] = {"provider": "Ollama", "model": "m", "apiKeyEnv": "TOKEN"}
     export["mcpServers"]["files"] = {"command": "serve"}
     text = json.dumps(export, indent=2, ensure_ascii=False).replace("\n", "\r\n")
-    result = invoke("profiles", "import", "-", stdin=text.encode("utf-8-sig"))
+    result = invoke("profiles", "import", "-", stdin=text.encode(encoding))
     assert "work, café" in result.stderr and "`clientagent mcp`: files" in result.stderr
     assert "$TOKEN for café" in result.stderr
     assert work().api_key == KEY

@@ -98,7 +98,8 @@ async def test_instructions_follow_the_profiles_system_prompt(fake, wire):
 
 
 @pytest.mark.native
-async def test_agents_md_instructs_every_session(fake, tmp_path):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
+async def test_agents_md_instructs_every_session(fake, tmp_path, encoding):
     path, fake.always = Path(tmp_path, "AGENTS.md"), CHAT.reply("Ok")
     agent = fake.agent(agents_md=path)
     with pytest.raises(AgentError, match=r"AGENTS\.md"):
@@ -106,7 +107,7 @@ async def test_agents_md_instructs_every_session(fake, tmp_path):
     path.write_bytes(b"x" * (16 * 2**20 + 1))
     with pytest.raises(AgentError, match="limit of 16 MiB"):
         await agent.create_session().ask("Hi")
-    path.write_bytes("\ufeffSoyez bref.\r\nÀ bientôt\r\n".encode())
+    path.write_bytes("\ufeffSoyez bref.\r\nÀ bientôt\r\n".encode(encoding))
     await agent.create_session().ask("Hi")
     assert CHAT.system(fake.requests[0].json) == "Soyez bref.\nÀ bientôt"
 

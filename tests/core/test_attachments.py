@@ -58,7 +58,11 @@ async def test_paths_bytes_and_data_urls_are_sent_and_stay(fake, wire, method, t
     assert session.get_history()[0] == {"role": "user", "content": "Hi"}
 
 
-@pytest.mark.parametrize("saved", ["é\nb".encode(), "\ufeffé\r\nb".encode(), "é\rb".encode()])
+@pytest.mark.parametrize(
+    "saved",
+    ["é\nb".encode(), "é\rb".encode()]
+    + ["\ufeffé\r\nb".encode(e) for e in ("utf-8", "utf-16-le", "utf-16-be")],
+)
 async def test_text_is_the_same_however_it_was_saved(fake, wire, tmp_path, saved):
     (tmp_path / "notes.md").write_bytes(saved)
     agent = fake.answer(wire.reply("Ok")).agent(wire)
@@ -89,7 +93,10 @@ async def test_the_next_provider_is_told_of_a_file_that_it_cannot_get(fake):
     [
         (["missing.png"], "Can't read the attachment missing.png"),
         ([b""], "is empty"),
-        (["é".encode("utf-16")], "save it as UTF-8"),
+        (["".encode("utf-8-sig")], "is empty"),
+        (["".encode("utf-16")], "is empty"),
+        (["é".encode("utf-16")[:-1]], "save it as UTF-8"),
+        (["é".encode("utf-32")], "save it as UTF-8"),
         (["é".encode("cp1252")], "save it as UTF-8"),
         ([b"PK\x03\x04\0\0"], "not an image, a PDF, audio"),
         ([5], "not int"),

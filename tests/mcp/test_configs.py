@@ -45,6 +45,7 @@ def bring(request, agent):
         VS_CODE,
         VS_CODE.replace("\n", "\r\n").encode("utf-8-sig"),
         "\ufeff" + VS_CODE,
+        VS_CODE.encode("utf-16"),
         VS_CODE.replace('"servers"', '"mcpServers"').replace('"command"', '"Command"'),
         '{"editor.tabSize": 2, "mcp": ' + VS_CODE + "}",
     ],

@@ -1,6 +1,5 @@
 """Reading the text that the user hands the command, in a file or a pipe."""
 
-import io
 import sys
 import threading
 from collections.abc import Iterator
@@ -11,19 +10,16 @@ import click
 from clientagent.cli.console import note
 from clientagent.errors import InputError, LimitError
 from clientagent.wire.jsontext import loads
+from clientagent.wire.plaintext import decode_text
 
 MAX_INPUT_BYTES = 32 * 2**20
 
 
 def _decode(content: bytes, name: str) -> str:
-    """UTF-8 text without its BOM, and with plain line feeds."""
     if len(content) > MAX_INPUT_BYTES:
         raise LimitError(f"{name} is larger than the limit of {MAX_INPUT_BYTES >> 20} MiB.")
-    try:
-        if b"\0" not in content:
-            return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
-    except UnicodeDecodeError:
-        pass
+    if (text := decode_text(content)) is not None:
+        return text
     raise InputError(
         f"{name} is not UTF-8 text. Convert text to UTF-8, and attach any other file with -a."
     )

@@ -3,6 +3,7 @@
 import base64
 import os
 import re
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -17,6 +18,7 @@ from clientagent.fetching import Link, fetch
 from clientagent.messages import Attachment
 from clientagent.ports import Request
 from clientagent.wire.jsontext import mend
+from clientagent.wire.plaintext import decode_text
 
 Attachable: TypeAlias = str | os.PathLike[str] | bytes | Attachment
 
@@ -142,21 +144,16 @@ async def _downloaded(attachment: Attachment, link: Link) -> Attachment:
 
 def _identified(attachment: Attachment) -> Attachment:
     data, name = attachment.data, attachment.name or "given as bytes"
-    if not data:
+    if data in (b"", BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE):
         raise InputError(f"The attachment {name} is empty.")
     for kind, _, start in _KINDS:
         if re.match(start, data, re.DOTALL):
             return replace(attachment, media_type=kind)
     if (stated := attachment.media_type.strip().lower()) in (kind for kind, _, _ in _KINDS):
         return replace(attachment, media_type=stated)
-    try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
+    if (text := decode_text(data)) is None:
         raise InputError(
             f"The attachment {name} is not an image, a PDF, audio or UTF-8 text. "
             "If it is text, save it as UTF-8."
         )
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
     return replace(attachment, media_type="text/plain", data=text.encode())

@@ -9,6 +9,7 @@ from clientagent.errors import LimitError, SettingsError
 from clientagent.messages import Json
 from clientagent.servers import McpServer
 from clientagent.wire.jsontext import loads, mend
+from clientagent.wire.plaintext import decode_text
 
 MAX_CONFIG_BYTES = 16 * 2**20
 # The parser for comments is slow.
@@ -54,10 +55,10 @@ def _parse(text: str | bytes) -> Any:
             ) from None
     import json5
 
+    if (decoded := decode_text(text) if isinstance(text, bytes) else text) is None:
+        raise SettingsError("The file is not UTF-8 text. Save it as UTF-8.")
     try:
-        return json5.loads(text.decode("utf-8-sig") if isinstance(text, bytes) else text)
-    except UnicodeDecodeError:
-        raise SettingsError("The file is not UTF-8 text. Save it as UTF-8.") from None
+        return json5.loads(decoded)
     except RecursionError:
         raise LimitError("The JSON is nested too deeply to be read.") from None
     except ValueError as error:

@@ -15,10 +15,11 @@ from clientagent.hosts.native.files import FileStore
 from clientagent.hosts.native.transport import HttpTransport
 from clientagent.ports import PanelKind, Process, Redirect, StorageType, Store, Timer, Transport
 from clientagent.servers import McpServer
+from clientagent.wire.plaintext import decode_text
 
 T = TypeVar("T")
 
-MAX_TEXT_CHARACTERS = 16 * 2**20
+MAX_TEXT_BYTES = 16 * 2**20
 
 
 class NativeHost:
@@ -68,16 +69,14 @@ class NativeHost:
 
     async def read_text(self, location: str) -> str:
         try:
-            with Path(location).expanduser().open(encoding="utf-8-sig") as file:
-                text = file.read(MAX_TEXT_CHARACTERS + 1)
+            with Path(location).expanduser().open("rb") as file:
+                data = file.read(MAX_TEXT_BYTES + 1)
         except OSError as error:
             raise InputError(f"Can't read {location}: {error.strerror}.") from None
-        except UnicodeDecodeError:
-            raise InputError(f"{location} is not UTF-8 text. Save it as UTF-8.") from None
-        if len(text) > MAX_TEXT_CHARACTERS:
-            raise LimitError(
-                f"{location} is larger than the limit of {MAX_TEXT_CHARACTERS >> 20} MiB."
-            )
+        if len(data) > MAX_TEXT_BYTES:
+            raise LimitError(f"{location} is larger than the limit of {MAX_TEXT_BYTES >> 20} MiB.")
+        if (text := decode_text(data)) is None:
+            raise InputError(f"{location} is not UTF-8 text. Save it as UTF-8.")
         return text
 
     def open_panel(
