@@ -2,6 +2,7 @@
 //
 // Each has a state: its Python `handle`, the object that is its `self`, and its `callbacks`.
 import { members } from "clientagent:api";
+import { snapshot } from "./snapshot.js";
 import { AsIs, asResponse, codec, withFilesRead } from "./values.js";
 
 /**
@@ -91,7 +92,7 @@ export async function connect(python) {
   }
 
   async function ask(state, prompt, options) {
-    const args = prepare(state, prompt, options);
+    const args = prepare(state, prompt, snapshot(options));
     return callAsync(state, "ask", Array.isArray(args) ? args : await args);
   }
 
@@ -132,7 +133,7 @@ export async function connect(python) {
       else self[name] = name.startsWith("open") ? () => method() : method;
     }
     self.ask = (prompt, options) => ask(state, prompt, options);
-    self.stream = (prompt, options) => stream(state, prompt, options);
+    self.stream = (prompt, options) => stream(state, prompt, snapshot(options));
     states.set(self, Object.assign(state, { handle, self }));
     return self;
   }

@@ -8,4 +8,7 @@ const files = {
   "python.zip": new URL("./runtime/python.zip", import.meta.url),
 };
 
-export const { createAgent, openConfigPanel, openMcpPanel } = await load((name) => files[name]);
+// Before version 8, Vite's dev server runs a copy of this module in its cache, and leaves the files.
+const beside = (name) => new URL(files[name].href.replace("/.vite/deps/runtime/", "/clientagentjs/dist/runtime/"));
+
+export const { createAgent, openConfigPanel, openMcpPanel } = await load(beside);

@@ -1,6 +1,7 @@
 // The global script. Until the runtime is up, stand-ins take calls and queue them.
 import { members } from "clientagent:api";
 import { load } from "./load.js";
+import { snapshot } from "./snapshot.js";
 
 const READS = /^(isReady|load|list|get|export|toJson|isMcp)/;
 const STORAGE_TYPES = ["memory", "session", "local"];
@@ -86,6 +87,7 @@ function standIn(kind, make, early) {
       continue;
     }
     object[name] = (...args) => {
+      if (!made) args = snapshot(args);
       const forward = () => real()[name](...args);
       if (use === "async") return abortable(args.at(-1)?.signal, forward);
       if (name === "stream") return made ? forward() : earlyStream(real, ...args);
@@ -114,7 +116,7 @@ function createAgent(options) {
   const type = options?.storageType;
   need(!type || STORAGE_TYPES.includes(type), `Unsupported storage type '${type}'.`);
   const tools = new Set();
-  const settings = { ...options };
+  const settings = snapshot({ ...options });
   return standIn("Agent", () => api.createAgent(settings), {
     listTools: () => [...tools].sort(),
     registerTool(name, handler) {

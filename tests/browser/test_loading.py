@@ -114,6 +114,43 @@ async def test_it_runs_when_a_bundler_has_moved_and_renamed_its_files(tab):
     assert await tab.run("return (await import('/assets/app.js')).createAgent().listTools()") == []
 
 
+async def test_it_runs_when_vite_has_copied_only_the_module_to_its_cache(tab):
+    copy = "/node_modules/.vite/deps/clientagentjs.js"
+    tab.site.files[copy] = (built() / "clientagentjs.esm.js").read_text()
+    tab.site.folders["/node_modules/clientagentjs/dist/"] = built()
+    await tab.open()
+    assert await tab.run("return (await import(copy)).createAgent().listTools()", copy=copy) == []
+
+
+async def test_a_call_that_begins_later_has_its_arguments_as_they_were(tab, llm):
+    tab.site.files["/"] = GLOBAL + '<input type="file">'
+    held = threading.Event()
+    tab.site.files[WASM] = lambda: held.wait(30) and (built() / WASM[6:]).read_bytes()
+    llm.always = CHAT.reply("Read")
+    await tab.open()
+    await tab.run(
+        """globalThis.withFile = (call, text) => {
+          const input = document.querySelector("input"), chosen = new DataTransfer();
+          chosen.items.add(new File([text], "a.txt"));
+          input.files = chosen.files;
+          const result = call("Look", { attachments: input.files });
+          input.value = "";
+          return result;
+        };
+        globalThis.agent = ClientAgent.createAgent({ profile });
+        for (const name of ["a", "b"]) agent.saveProfile(name, Object.assign(profile, { name }));
+        globalThis.asked = withFile(agent.ask, "queued");""",
+        profile=llm.profile(),
+    )
+    held.set()
+    assert await tab.run(
+        """await asked;
+        await Array.fromAsync(withFile(agent.stream, "unread"));
+        return agent.listProfiles().map((profile) => profile.name);"""
+    ) == ["a", "b"]
+    assert b"queued" in llm.requests[0].body and b"unread" in llm.requests[1].body
+
+
 async def test_workers_share_settings_in_indexeddb_and_have_no_panel(tab, llm):
     tab.site.files["/worker.js"] = """
         const loading = import("/dist/clientagentjs.esm.js");
