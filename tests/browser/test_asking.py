@@ -241,6 +241,16 @@ async def test_a_custom_fetch_gets_plain_arguments_and_also_reads_agents_md(js):
     assert json.loads(calls[1][3])["messages"][0] == {"role": "system", "content": "Be brief."}
 
 
+@pytest.mark.parametrize("wire", ["openai-compatible", "anthropic-native", "google-native"])
+async def test_a_custom_fetch_that_quotes_its_request_leaks_no_key(js, llm, wire):
+    error = await js(
+        """const fetch = (url, { headers }) => { throw new Error(JSON.stringify(headers)); };
+        return failure(make({ fetch, maxRetries: 0 }).ask("Hi"));""",
+        profile=llm.profile(wire),
+    )
+    assert "[hidden]" in error["message"] and llm.profile()["api_key"] not in str(error)
+
+
 async def test_a_missing_agents_md_is_ignored_with_a_warning(js, loaded, llm):
     llm.say("Hi")
     await js("await make({ agentsMd: '/none.md' }).createSession().ask('Hi')")

@@ -51,6 +51,10 @@ class FetchTransport:
             response = await (self._fetch or js.fetch)(request.url, init)
         except JsException as error:
             reason = str(error.message).replace(request.url, urls.public(request.url))
+            # An app's own `fetch` may quote the request in its error.
+            for name, value in request.headers.items():
+                if urls.names_a_secret(name) and len(secret := value.rpartition(" ")[2]) >= 8:
+                    reason = reason.replace(secret, "[hidden]")
         else:
             if getattr(response, "type", "") == "opaqueredirect":
                 raise NetworkError(
