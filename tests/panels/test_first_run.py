@@ -59,7 +59,11 @@ async def test_a_missing_or_refused_key_is_told_beside_the_field(agent, fake):
     assert "Paste your key" in user["api_key"].error and not fake.requests
     user.fill(api_key="sk-wrong-0123456789")
     await user.press("connect")
-    assert "profile 'OpenAI' (401)" in user["api_key"].error
+    assert "refused the key (401)" in user["api_key"].error
+    assert user["api_key"].error.endswith("put it here.")
+    user.fill(provider="openai-compatible", base_url="https://own.invalid/v1", api_key="")
+    await user.press("connect")
+    assert "wants a key (401)" in user["api_key"].error and "profile" not in user["api_key"].error
 
 
 async def test_natively_the_usual_variable_is_enough(agent, monkeypatch):

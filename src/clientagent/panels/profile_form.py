@@ -1,5 +1,6 @@
 """Editing one profile. Its secrets stay only while it leads where it did."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -234,7 +235,7 @@ class ProfileForm(Form):
         try:
             models = await self.agent.list_models(_named(profile))
         except BadKeyError as error:
-            raise SettingsError(str(error), "api_key") from None
+            raise SettingsError(_about_form(error, profile), "api_key") from None
         self.models = [Option(m.id, m.name if m.name != m.id else "") for m in models]
         self.panel.tell(self.say("models_found", count=len(models)))
 
@@ -248,7 +249,7 @@ class ProfileForm(Form):
 
     async def examine(self, profile: Profile) -> None:
         if not (diagnosis := await self.agent.check(_named(profile))).ok:
-            raise SettingsError(str(diagnosis), _CULPRITS.get(diagnosis.cause))
+            raise SettingsError(_about_form(diagnosis, profile), _CULPRITS.get(diagnosis.cause))
 
     def store(self, profile: Profile) -> Profile:
         taken = [other.id for other in self.agent.list_profiles()]
@@ -264,3 +265,10 @@ class ProfileForm(Form):
 def _named(profile: Profile) -> Profile:
     """Errors call a profile by its id, which a new one does not have yet."""
     return replace(profile, id=profile.id or profile.name)
+
+
+def _about_form(problem: object, profile: Profile) -> str:
+    """The core's words, without a profile that the user is looking at or has not made yet."""
+    mention = f"(, and| of| for) profile {re.escape(repr(_named(profile).id))}( has none)?"
+    words = re.sub(mention, "", str(problem))
+    return words.replace(" in the profile", " here").replace("the profile's", "the")
