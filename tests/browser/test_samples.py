@@ -23,7 +23,7 @@ async def test_a_sample_opens_the_panel_and_then_uses_the_profile(tab, llm, samp
     llm.always = CHAT.reply("A few words.")
     await tab.open()
     await tab.page.get_by_role("dialog").wait_for()
-    if "agent.stream(" in sample:
+    if ".stream(" in sample:
         await tab.run(
             """const { createAgent } = await import("clientagentjs");
             for (const agent of [createAgent(), createAgent({ storageKey: "my-app" })]) {
@@ -32,4 +32,6 @@ async def test_a_sample_opens_the_panel_and_then_uses_the_profile(tab, llm, samp
             profile=llm.profile(),
         )
         await tab.page.reload()
+        if "<button" in sample:
+            await tab.page.get_by_role("button", name="Ask").click()
         await tab.page.get_by_text("A few words.").wait_for()
