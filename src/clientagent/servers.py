@@ -16,6 +16,8 @@ VARIABLE = re.compile(r"\$\{(?:env:)?([A-Za-z_]\w*)(?::-([^${}]*))?\}", re.ASCII
 _KEY_IN_PATH = re.compile(
     r"(?<=/)(?=[\w.~%=-]*?(?:[^\W_]{20}|[\da-f]{4}-[\da-f]{12}))(?=[^/]*\d)[^/]+", re.ASCII
 )
+# A bare name with more words, an option, an assignment or a URL. A path may have spaces.
+_COMMAND_LINE = re.compile(r"^[^\s/\\$]+\s|\s--?\w|\s[\w+]+(=|://)")
 
 _READERS: dict[str, entries.Reader] = {
     "id": entries.line,
@@ -68,6 +70,13 @@ class McpServer:
         entries.clean(self, _READERS)
         if bool(self.url) == bool(self.command):
             raise SettingsError("A server needs a url or a command, and not both.", "url")
+        if _COMMAND_LINE.search(self.command):
+            # It could never run, and a key in it would be listed and exported.
+            raise SettingsError(
+                "command is the program alone: put each further word in args, or give it "
+                "unquoted after `--`. Start a relative path that has spaces with ./",
+                "command",
+            )
         usual = "stdio" if self.command else "streamable-http"
         object.__setattr__(self, "transport", self.transport or usual)
         object.__setattr__(self, "name", self.name or self.id)

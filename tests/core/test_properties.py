@@ -186,7 +186,7 @@ servers = st.fixed_dictionaries(
 ) | (
     st.fixed_dictionaries(
         {
-            "command": names,
+            "command": st.sampled_from(["npx", "./é 😀", r"C:\A B\run.cmd"]),
             "args": st.lists(words, max_size=2),
             "env": secrets,
             "enabled": st.just(False),

@@ -123,6 +123,21 @@ async def test_a_named_variable_is_not_read_until_approved_for_that_host(
     assert await is_held()
 
 
+@pytest.mark.parametrize(
+    "line",
+    ["npx server s3cret", "TOKEN=s3cret run", "/bin/run --key s3cret", "./run db://me:s3cret@host"],
+)
+def test_a_whole_command_line_is_refused_and_its_key_is_not_shown(agent, line):
+    with pytest.raises(SettingsError, match="in args") as caught:
+        agent.save_mcp_server("s", {"command": line})
+    assert "s3cret" not in str(caught.value) + agent.export_profiles()
+
+
+@pytest.mark.parametrize("path", [r"C:\Program Files\npx.cmd", "/opt/A - B/run", "${BIN}/my tool"])
+def test_a_program_may_have_spaces_in_its_path(agent, path):
+    assert agent.save_mcp_server("s", {"command": path}).command == path
+
+
 def test_a_deleted_server_leaves_the_profiles(agent):
     agent.save_mcp_server("s", plain_server())
     agent.save_profile("p", {"provider": "ollama", "model": "m", "enabled_mcp_servers": ["s", "t"]})

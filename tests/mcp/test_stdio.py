@@ -47,7 +47,7 @@ async def test_noise_on_stdout_and_a_flood_on_stderr_do_no_harm(agent_for):
     [
         (plain_server("broken"), "exited with status 1.*No module named 'weather'"),
         (plain_server("mute"), "timed out"),
-        ({"command": "no-such-command --flag"}, "can't be started: 'no-such-command --flag'.*args"),
+        ({"command": "./no such command"}, "can't be started: './no such command'.*args"),
         (plain_server(cwd="/no/such/folder"), "can't be started: '/no/such/folder'"),
     ],
 )
