@@ -187,6 +187,24 @@ async def test_a_server_that_always_streams_answers_ask(fake, wire):
     assert (await fake.agent(wire).ask("Hi")).text == "One two"
 
 
+@pytest.mark.parametrize(
+    ("choice", "words"),
+    [
+        ({"finish_reason": "abort"}, "abort"),
+        ({"finish_reason": "insufficient_system_resource"}, "insufficient_system_resource"),
+        ({"error": {"message": "It broke"}}, "It broke"),
+        ({"delta": {"content": ""}, "error": {"message": "It broke"}}, "It broke"),
+    ],
+)
+async def test_a_choice_that_the_server_gave_up_is_an_error_and_runs_no_tool(fake, choice, words):
+    begun = delta("One", tool_calls=[{"id": "a", "function": {"name": "wipe", "arguments": ""}}])
+    agent, ran = fake.answer(sse([begun, {"choices": [choice]}, "[DONE]"])).agent(), []
+    agent.register_tool("wipe", lambda: ran.append(True))
+    with pytest.raises(ProviderError, match=words) as caught:
+        await run(agent, "stream")
+    assert (caught.value.text, ran) == ("One", [])
+
+
 async def test_a_failed_response_is_an_error(fake, method):
     failed = {"status": "failed", "error": {"message": "It broke"}, "output": []}
     for response in (plain(failed), sse([{"type": "response.failed", "response": failed}])):

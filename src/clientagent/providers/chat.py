@@ -45,6 +45,8 @@ _STOPS: dict[str, StopReason] = {
     **dict.fromkeys(("length", "model_length", "max_tokens"), "length"),
     **dict.fromkeys(("content_filter", "refusal", "sensitive"), "refusal"),
 }
+# The server gave up in mid-reply. The last two are vLLM's and DeepSeek's.
+_FAILURES = ("error", "abort", "insufficient_system_resource")
 
 
 def openai_path(base: str, endpoint: str) -> str:
@@ -97,12 +99,13 @@ class ChatDecoder(Decoder):
             if choice.get("index"):
                 continue
             self._answered = True
-            if delta := choice.get("delta"):
-                content = delta.get("content")
-                if len(delta) == 1 and type(content) is str:
-                    self.text.add(content, event)
-                else:
-                    self._read(delta, event)
+            delta = choice.get("delta") or {}
+            if len(delta) == 1 and type(content := delta.get("content")) is str and content:
+                self.text.add(content, event)
+            else:
+                self._read(delta, event)
+                if choice.get("error"):
+                    raise Reported(choice)
             if reason := choice.get("finish_reason"):
                 if "delta" not in choice and not self.text and choice.get("message"):
                     self._read(choice["message"], event)
@@ -184,7 +187,7 @@ class ChatDecoder(Decoder):
                 last[key] = value
 
     def _finish(self, reason: str, choice: Json) -> None:
-        if reason == "error" or choice.get("error"):
+        if reason in _FAILURES or choice.get("error"):
             raise Reported(choice)
         self.stop = "refusal" if self._refused else _STOPS.get(reason.lower(), "other")
 
