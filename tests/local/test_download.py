@@ -142,3 +142,7 @@ def test_a_name_picks_the_files_of_one_model(name, listing, expected):
 def test_a_name_that_fits_no_file_is_explained(name, listing, cause):
     with pytest.raises(LocalModelError, match=cause):
         choose(parse(name), listing)
+
+
+def test_a_converted_model_also_answers_to_its_repository():
+    assert parse("HuggingFaceTB/SmolLM2-135M-Instruct") == parse("smollm2-135m")

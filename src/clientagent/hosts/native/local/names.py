@@ -44,8 +44,10 @@ def parse(model: str) -> Remote | Path:
     """Read a model's name by its shape alone, so that a mistyped path never goes to the Hub."""
     model = model.strip()
     name = model.lower()
-    if name in NAMED:
-        return NAMED[name]
+    for short, remote in NAMED.items():
+        # A repository that must be converted has no GGUF file to choose from.
+        if name == short or (remote.convert and name == remote.repository.lower()):
+            return remote
     match = _REPOSITORY.fullmatch(name)
     if match and (match[2] or not name.endswith(".gguf")):
         return Remote(match[1], match[2] or "")
