@@ -188,7 +188,7 @@ class ChatDecoder(Decoder):
 
     def _finish(self, reason: str, choice: Json) -> None:
         if reason in _FAILURES or choice.get("error"):
-            raise Reported(choice)
+            raise Reported(choice | {"message": f"It gave up the reply ({reason})"})
         self.stop = "refusal" if self._refused else _STOPS.get(reason.lower(), "other")
 
     def _count(self, usage: Json | None) -> None:
