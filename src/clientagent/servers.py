@@ -14,7 +14,7 @@ from clientagent.messages import Json
 VARIABLE = re.compile(r"\$\{(?:env:)?([A-Za-z_]\w*)(?::-([^${}]*))?\}", re.ASCII)
 # Hosted servers often give each user an address with the key in its path.
 _KEY_IN_PATH = re.compile(
-    r"(?<=/)(?=[\w.~%=-]*?(?:[^\W_]{20}|[\da-f]{4}-[\da-f]{12}))(?=[^/]*\d)[^/]+", re.ASCII
+    r"(?<=/)(?=[^/]*?(?:[^\W_]{20}|[\da-f]{4}-[\da-f]{12}))(?=[^/]*\d)[^/]+", re.ASCII
 )
 # A bare name with more words, an option, an assignment or a URL. A path may have spaces.
 _COMMAND_LINE = re.compile(r"^[^\s/\\$]+\s|\s--?\w|\s[\w+]+(=|://)")

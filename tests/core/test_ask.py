@@ -75,10 +75,10 @@ async def test_ask_is_plain_and_stream_streams(fake, wire, any_method):
 
 async def test_context_follows_a_clean_prompt(fake, wire, method):
     fake.always, agent = wire.reply("Ok"), fake.agent(wire)
-    await run(agent, method, "\ufeffRésumé\r\n", context="\ufeff  naïve\n")
+    await run(agent, method, "\ufeffUn\r\nrésumé\r\n", context="\ufeff  naïve\r\n")
     await run(agent, method, "Hi", context=" \n")
     assert [wire.said(seen.json) for seen in fake.requests] == [
-        [("user", "Résumé\n\n[Context]\n  naïve\n")],
+        [("user", "Un\nrésumé\n\n[Context]\n  naïve\n")],
         [("user", "Hi")],
     ]
 

@@ -133,6 +133,12 @@ def test_a_whole_command_line_is_refused_and_its_key_is_not_shown(agent, line):
     assert "s3cret" not in str(caught.value) + agent.export_profiles()
 
 
+def test_an_imported_command_line_is_split_into_its_words(agent):
+    agent.import_mcp_servers('{"mcpServers": {"s": {"command": "npx -y  files C:\\\\notes"}}}')
+    server = agent.load_mcp_server("s")
+    assert [server.command, *server.args] == ["npx", "-y", "files", r"C:\notes"]
+
+
 @pytest.mark.parametrize("path", [r"C:\Program Files\npx.cmd", "/opt/A - B/run", "${BIN}/my tool"])
 def test_a_program_may_have_spaces_in_its_path(agent, path):
     assert agent.save_mcp_server("s", {"command": path}).command == path

@@ -115,7 +115,12 @@ async def test_a_key_that_a_failed_tool_quotes_does_not_reach_the_model(mcp):
 
 
 @pytest.mark.parametrize(
-    "key", ["ZjQ3YWMxMGI1OGNjNDM3Mg==", "f47ac10b-58cc-4372-a567-0e02b2c3d479"]
+    "key",
+    [
+        "ZjQ3YWMxMGI1OGNjNDM3Mg==",
+        "f47ac10b-58cc-4372-a567-0e02b2c3d479",
+        "s;ZjQ3YWMxMGI1OGNjNDM3Mg",
+    ],
 )
 async def test_a_key_in_the_path_is_in_no_error_or_export(agent_for, server, key):
     server.always = lambda seen: plain(f"No {seen.path}".encode(), 404)

@@ -41,6 +41,21 @@ async def test_state_that_cannot_be_sent_back_fails_its_own_turn_alone(fake, wir
     assert fake.agent().create_session(session.to_json()).get_history() == session.get_history()
 
 
+async def test_blank_text_beside_a_call_is_not_sent_to_another_model(fake, wire):
+    fake.answer(CHAT.reply("\n\n", calls=[("c1", "look", {})]), CHAT.reply("Ok"), wire.reply("So"))
+    session = fake.agent().create_session()
+    await session.ask("Hi")
+    assert (await session.ask("Again", profile=fake.profile(wire, model="other"))).text == "So"
+    assert ("assistant", "\n\n") not in wire.said(fake.requests[-1].json)
+
+
+async def test_a_cost_that_is_no_number_is_not_known(fake):
+    usage = {"prompt_tokens": 1, "cost": 0.1, "is_byok": True}
+    usage["cost_details"] = {"upstream_inference_cost": 10**400}
+    reply = await fake.answer(plain(CHAT.plain("Hi") | {"usage": usage})).agent().ask("Hi")
+    assert (reply.text, reply.usage.cost) == ("Hi", None)
+
+
 async def test_half_a_character_in_the_cursor_of_a_list_of_models(fake, wire):
     first = {"data": [], "has_more": True, "last_id": HALF, "models": [], "nextPageToken": HALF}
     fake.answer(plain(first), plain({"data": [{"id": "a"}], "models": [{"name": "a"}]}))

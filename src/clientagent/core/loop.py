@@ -36,6 +36,7 @@ from clientagent.providers.history import short_id
 from clientagent.tools.output import Output, output_for
 from clientagent.tools.tool import Tool
 from clientagent.wire.jsontext import mend
+from clientagent.wire.plaintext import clean_text
 
 if TYPE_CHECKING:
     from clientagent.core.agent import Agent
@@ -121,7 +122,7 @@ class Loop:
         given = options.get("attachments")
         files = await attachments.gather(given, agent._link, endpoint.carries) if given else ()
         kept = asked = Message("user", (Text(prompt), *files))
-        if (context := options.get("context")) and (context := context.lstrip("\ufeff")).strip():
+        if (context := options.get("context")) and (context := clean_text(context)).strip():
             asked = Message("user", (Text(f"{prompt}\n\n[Context]\n{context}"), *files))
         self._turn.append(asked)
 

@@ -12,6 +12,7 @@ from clientagent.errors import AbortError, AgentError, InputError
 from clientagent.interrupts import abortable
 from clientagent.messages import Reply
 from clientagent.profiles import Profile
+from clientagent.wire.plaintext import clean_text
 
 if TYPE_CHECKING:
     from clientagent.core.agent import Agent
@@ -68,7 +69,7 @@ class Turn:
             self._loop.describe(error)
 
     def _checked(self) -> tuple[str, Profile, CallOptions]:
-        prompt = self._prompt.lstrip("\ufeff").strip() if isinstance(self._prompt, str) else ""
+        prompt = clean_text(self._prompt).strip() if isinstance(self._prompt, str) else ""
         if not prompt:
             raise InputError("Prompt must be a non-empty string.")
         agent, options = self.agent, self._options

@@ -18,6 +18,8 @@ MAX_COMMENTED_BYTES = 2**18
 _PLACEHOLDER = re.compile(
     r"\$\{(input:[^${}]+|workspaceFolder(?:Basename|:[^${}]+)?|userHome|pathSeparator|/)\}"
 )
+# Cursor also takes "npx -y server" as a command. With quotes in it, where words end is a guess.
+_WHOLE_LINE = r"""[\w.-]+ [^"']+"""
 _RENAMED = {"serverurl": "url", "httpurl": "url", "environment": "env"}
 
 
@@ -91,6 +93,8 @@ def _server(entry: Any) -> McpServer:
     fields = {_RENAMED.get(key, key): value for key, value in _folded(entry).items()}
     if fields.get("envfile"):
         raise SettingsError("envFile is not read. Put its variables in env, and remove it.", "env")
+    if not fields.get("args") and re.fullmatch(_WHOLE_LINE, str(fields.get("command")).strip()):
+        fields["command"], *fields["args"] = fields["command"].split()
     kind = entries.line("type", fields.get("type") or fields.get("transport")).lower()
     off = fields.get("disabled") is not None and entries.switch("disabled", fields["disabled"])
     oauth = {

@@ -65,7 +65,7 @@ def openai_usage(usage: Json, input: int | None, output: int | None) -> Usage:
         cost = ticks / 1e10
     elif usage.get("is_byok") and cost is not None:  # OpenRouter's fee, beside the vendor's bill
         upstream = (usage.get("cost_details") or {}).get("upstream_inference_cost")
-        cost = None if upstream is None else cost + upstream
+        cost = None if count(upstream) is None else cost + upstream
     return Usage(
         input,
         output,

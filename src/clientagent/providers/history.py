@@ -53,6 +53,8 @@ def fit(message: Message, issuer: str, wire: Wire, preset: Preset, under_way: bo
         if not own:
             if isinstance(part, Reasoning | Opaque | Attachment):
                 continue
+            if isinstance(part, Text) and not part.text.strip():
+                continue
             part = _foreign(part, preset, wire.unsigned_call(preset) if under_way else None)
         if isinstance(part, ToolResult) and part.attachments:
             words, files = _with_files(part.content, part.attachments, wire, preset)

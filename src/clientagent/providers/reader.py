@@ -20,7 +20,7 @@ from clientagent.wire.sse import FIELDS, MAX_EVENT_BYTES, EventParser
 
 MAX_STREAM_BYTES = 512 * 2**20
 # What a decoder raises on JSON of a shape that its wire does not have.
-WRONG_SHAPE = (AttributeError, TypeError, LookupError, ValueError)
+WRONG_SHAPE = (AttributeError, TypeError, LookupError, ValueError, OverflowError)
 _PADDING = b" \t\r\n\xef\xbb\xbf"
 
 
