@@ -109,10 +109,11 @@ export async function connect(python) {
       try {
         for (let batch; (batch = take()) || !ended; ) {
           if (!batch) await new Promise((resolve) => (wake = resolve));
-          for (const piece of batch ? unpack(batch) : []) {
+          const [texts, others] = batch ? unpack(batch) : [[]];
+          for (let index = 0; index < texts.length; index++) {
             if (signal?.aborted) throw await outcome.then(() => signal.reason);
-            const { 0: text, 1: raw } = piece;
-            yield Array.isArray(piece) ? { type: "text", text, delta: text, raw } : piece;
+            const text = texts[index];
+            yield text ? { type: "text", text, delta: text, raw: others[index] } : others[index];
           }
         }
         pieces.reply = await outcome;

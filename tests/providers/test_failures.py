@@ -55,6 +55,7 @@ FINAL = [
     (UnknownModelError, error(404, "model 'm' not found")),
     (BadReplyError, plain(b"404 page not found", 404)),
     (ProviderError, error(400)),
+    (ProviderError, error(500, "image input is not supported", type="server_error")),
     (ProviderError, error(403, "Country not supported")),
     (ProviderError, plain({"detail": [{"msg": "Extra inputs"}]}, 422)),
     (RateLimitError, error(429, headers={"retry_after": "3600"})),

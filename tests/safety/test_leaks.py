@@ -165,6 +165,11 @@ async def test_nor_does_a_mistake_in_the_settings(fake, search, fields):
         await fake.agent(profile=fields).ask("Hi")
 
 
+async def test_nor_does_a_key_given_in_place_of_a_profile(search):
+    with search.failing():
+        await create_agent(KEY).ask("Hi")
+
+
 @pytest.mark.parametrize("damage", [lambda s: s[:-9], lambda s: s.replace("work", "\udce9")])
 def test_nor_does_a_damaged_file(server, search, home, damage):
     agent = planted(server, CHAT, search)

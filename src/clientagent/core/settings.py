@@ -1,6 +1,7 @@
 """An agent's settings: its profiles, and where they and its MCP servers are kept."""
 
 import json
+import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -219,6 +220,11 @@ class Settings:
 def _stored_profile(stored: Json, id: str) -> Profile:
     there = PROFILES.raw(stored)
     if id not in there:
+        if re.search(r"^sk-|^[\w-]*[^\W_]{24}", id):
+            raise NoProfileError(
+                "Profile not found, and its name looks like a key. Give a key as the api_key of "
+                'a profile: {"provider": ..., "model": ..., "api_key": ...}.'
+            )
         hint = f"The stored ones are: {', '.join(there)}." if there else "None is stored."
         if "/" in id:
             hint += f" The providers for provider/model are: {', '.join(PRESETS)}."

@@ -56,6 +56,7 @@ _SIGNS: tuple[tuple[type[ProviderError], tuple[int, ...], str], ...] = (
         r'model_not_found|invalid_model|deploymentnotfound|not a valid model|"model: '
         r"|\bmodels?\b[^\n]{0,120}(not found|not exist)",
     ),
+    (ProviderError, (500,), r"input is not supported"),  # llama.cpp, of a file that it can't read
     (OutageError, (), r'overloaded|server_error|"api_error"|"unavailable"'),
 )
 _STATUSES: dict[int | None, type[ProviderError]] = {

@@ -120,13 +120,14 @@ def send(value: Any) -> Any:
 
 
 def send_pieces(pieces: list[StreamEvent]) -> Any:
-    """`send` for a stream. A chunk is a pair, with the provider's own JSON where it can be."""
-    chunks = [piece for piece in pieces if type(piece) is Chunk and piece._source]
-    if len(chunks) == len(pieces):
-        pairs = b",".join([b"[%b,%b]" % (_quoted(c.text).encode(), c._source) for c in chunks])
-        if b"NaN" not in pairs and b"Infinity" not in pairs:
-            return f"[{pairs.decode()}]"
-    return send([(piece.text, piece.raw) if type(piece) is Chunk else piece for piece in pieces])
+    """`send` for a stream: a list of each chunk's text, and one of its `raw` or the other piece."""
+    texts = [piece.text if type(piece) is Chunk else "" for piece in pieces]
+    # The provider's own JSON need not be written again.
+    if all(sources := [piece._source if type(piece) is Chunk else b"" for piece in pieces]):
+        raws = b",".join(sources).decode()
+        if "NaN" not in raws and "Infinity" not in raws:
+            return f"[[{','.join(map(_quoted, texts))}],[{raws}]]"
+    return send([texts, [piece.raw if type(piece) is Chunk else piece for piece in pieces]])
 
 
 def _plain(kept: list[Any], value: Any) -> Any:
