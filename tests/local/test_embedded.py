@@ -31,6 +31,14 @@ print({{"huggingface_hub", "numpy", "gguf"}} & set(sys.modules))
     assert (out, err) == ("True\nset()\n", "")
 
 
+async def test_smollm2_has_the_defaults_under_which_it_answers_plain_questions(model):
+    async with local(model, temperature=None, extra_body={"verbose": True}) as agent:
+        reply = await agent.ask(QUESTION, max_tokens=10)
+    assert "Paris" in reply.text
+    assert "You are a helpful assistant.<" in reply.raw["__verbose"]["prompt"]
+    assert reply.raw["__verbose"]["generation_settings"]["temperature"] == pytest.approx(0.2)
+
+
 async def test_a_file_in_the_home_folder_streams_an_answer(model, monkeypatch, tmp_path):
     monkeypatch.setenv("HOME", str(tmp_path))
     (tmp_path / "Mon modèle.GGUF").symlink_to(model)

@@ -15,6 +15,10 @@ from gguf.utility import SafetensorsLocal
 from numpy.typing import NDArray
 
 INPUTS = ("config.json", "tokenizer_config.json", "tokenizer.json", "model.safetensors")
+# Under this default system prompt, the model refuses every other plain question.
+_PERSONA = "a helpful AI assistant named SmolLM, trained by Hugging Face"
+# For a request that names none. At llama.cpp's 0.8, so small a model often wanders off.
+_TEMPERATURE = 0.2
 
 
 def convert(folder: Path, target: Path) -> None:
@@ -42,6 +46,7 @@ def _describe(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
         (real, keys.Rope.FREQ_BASE, "rope_theta"),
     ):
         add(key.format(arch=writer.arch), config[field])
+    writer.add_sampling_temp(_TEMPERATURE)
 
 
 def _add_vocabulary(writer: gguf.GGUFWriter, folder: Path) -> None:
@@ -55,7 +60,9 @@ def _add_vocabulary(writer: gguf.GGUFWriter, folder: Path) -> None:
     writer.add_token_list([by_id[number] for number in range(len(by_id))])
     writer.add_token_types(kinds)
     # The merges, the ids of the special tokens and the chat template.
-    gguf.SpecialVocab(folder, load_merges=True).add_to_gguf(writer, quiet=True)
+    special = gguf.SpecialVocab(folder, load_merges=True)
+    special.chat_template = str(special.chat_template).replace(_PERSONA, "a helpful assistant.")
+    special.add_to_gguf(writer, quiet=True)
 
 
 def _add_weights(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any]) -> None:
