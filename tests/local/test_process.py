@@ -38,6 +38,12 @@ def test_importing_loads_nothing_of_the_extra(run):
     assert out == "set()\n"
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="The race shows on a single core.")
+def test_a_program_may_exit_as_soon_as_its_model_has_started(model, run):
+    code = "os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})\nserve(sys.argv[1])"
+    assert [run(code, model) for _ in range(4)] == [("", "")] * 4
+
+
 def test_threads_share_one_server_that_needs_its_key_and_allows_one_origin(model, run):
     code = """
 from concurrent.futures import ThreadPoolExecutor

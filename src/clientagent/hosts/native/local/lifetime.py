@@ -8,15 +8,21 @@ import ctypes
 import os
 import socket
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
+from http.client import HTTPConnection
 from typing import Any
 
 _servers: list[Any] = []
 
 
-def keep(server: Any) -> None:
+def keep(server: Any, key: str) -> None:
     """Let `server` run until `stop_all`."""
     _servers.append(server)
+    # A stop that comes before its queue has begun to run is lost, and is then awaited for ever.
+    # This is the cheapest request that the queue itself answers.
+    with closing(HTTPConnection(server.listening_address.removeprefix("http://"))) as connection:
+        connection.request("GET", "/lora-adapters", headers={"authorization": f"Bearer {key}"})
+        connection.getresponse().read()
 
 
 def stop_all() -> None:

@@ -95,7 +95,7 @@ def start(params: Any) -> Served:
             "(delete it and download it again), too large for the free memory, or of a kind that "
             "needs a newer xllamacpp. Set CLIENTAGENT_LOCAL_LOG=1 to see llama.cpp's reason."
         ) from error
-    lifetime.keep(server)
+    lifetime.keep(server, params.api_keys[0])
     return Served(f"{server.listening_address}/v1", params.api_keys[0])
 
 
