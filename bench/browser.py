@@ -169,7 +169,7 @@ async def streams(page, **names):
     async with page as tab:
         script = f"{OURS} {WITH_SDK} {NPM} {STREAMS}"
         costs = {name: [] for name in await tab.run(script, events=events(), **names)}
-        for name in [*costs] * 2 * ROUNDS:
+        for name in [*costs] * 5 * ROUNDS:
             chunks, spent = await timed(tab, f"return contestants[{name!r}]()")
             assert chunks == CHUNKS, name
             costs[name].append(spent / chunks * 1e6)

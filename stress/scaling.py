@@ -219,6 +219,7 @@ def bytes_in_an_mcp_result(wire, n):
 
 async def seconds(work):
     gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)
     start = time.process_time()
     await work
     return time.process_time() - start

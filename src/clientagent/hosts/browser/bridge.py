@@ -143,9 +143,8 @@ class Running:
     def take(self) -> Any:
         """The stream's new pieces, if it has any."""
         assert self._feed is not None
-        if not (pieces := self._feed.take()):
-            return None
-        return values.send_pieces(pieces)
+        texts, others = self._feed.take()
+        return values.send_pieces(texts, others) if texts else None
 
     def abort(self) -> None:
         self._controller.abort()

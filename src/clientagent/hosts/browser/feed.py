@@ -16,28 +16,37 @@ class Feed:
     def __init__(self, everything: bool, wake: Callable[[], None]) -> None:
         self.everything = everything
         self._wake = wake
-        self._pieces: list[StreamEvent] = []
+        self._texts: list[str] = []
+        self._others: list[object] = []
         self._reader_waits = True
         self._hurried = False
         self._writer: asyncio.Future[None] | None = None
 
-    def take(self) -> list[StreamEvent]:
-        """The untaken pieces. With none, the reader has dealt with all, and waits to be woken."""
-        pieces, self._pieces = self._pieces, []
-        if not pieces:
+    def take(self) -> tuple[list[str], list[object]]:
+        """The untaken pieces: a chunk's text and its `raw`, or no text and the piece itself.
+
+        With none, the reader has dealt with all, and waits to be woken.
+        """
+        taken, self._texts, self._others = (self._texts, self._others), [], []
+        if not taken[0]:
             self._reader_waits = True
             self._resume()
-        return pieces
+        return taken
 
     def emit(self, event: StreamEvent) -> None:
-        if self.everything or type(event) is Chunk:
-            self._pieces.append(event)
-            if self._reader_waits:
-                self._reader_waits = False
-                self._wake()
+        if type(event) is Chunk:
+            self._texts.append(event.text)
+            # The JSON in place of its value, which is then freed at once.
+            self._others.append(event._source or event.raw)
+        elif self.everything:
+            self._texts.append("")
+            self._others.append(event)
+        if self._reader_waits and self._texts:
+            self._reader_waits = False
+            self._wake()
 
     def lag(self) -> Awaitable[None] | None:
-        return self._caught_up() if len(self._pieces) > _BACKLOG else None
+        return self._caught_up() if len(self._texts) > _BACKLOG else None
 
     async def drained(self) -> None:
         if (caught_up := self._caught_up()) is not None:

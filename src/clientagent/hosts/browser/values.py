@@ -20,7 +20,6 @@ import js
 from clientagent.core.agent import Agent
 from clientagent.core.session import Session
 from clientagent.errors import AgentError
-from clientagent.events import Chunk, StreamEvent
 from clientagent.interrupts import AbortController
 from clientagent.messages import Attachment, Json
 from clientagent.profiles import Profile
@@ -119,15 +118,13 @@ def send(value: Any) -> Any:
     return js.Array.of(text, *kept) if kept else text
 
 
-def send_pieces(pieces: list[StreamEvent]) -> Any:
-    """`send` for a stream: a list of each chunk's text, and one of its `raw` or the other piece."""
-    texts = [piece.text if type(piece) is Chunk else "" for piece in pieces]
-    # The provider's own JSON need not be written again.
-    if all(sources := [piece._source if type(piece) is Chunk else b"" for piece in pieces]):
-        raws = b",".join(sources).decode()
+def send_pieces(texts: list[str], others: list[Any]) -> Any:
+    """`send` for a stream's two lists. Bytes are a provider's JSON, and go as they came."""
+    if set(map(type, others)) == {bytes}:
+        raws = b",".join(others).decode()
         if "NaN" not in raws and "Infinity" not in raws:
             return f"[[{','.join(map(_quoted, texts))}],[{raws}]]"
-    return send([texts, [piece.raw if type(piece) is Chunk else piece for piece in pieces]])
+    return send([texts, [loads(other) if type(other) is bytes else other for other in others]])
 
 
 def _plain(kept: list[Any], value: Any) -> Any:
