@@ -10,7 +10,7 @@ CLIENTS = {
     "floor": ("floor", {}),
     "OpenAI SDK (aiohttp)": ("openai_sdk", {"BENCH_AIOHTTP": "1"}),
     "OpenAI SDK (httpx)": ("openai_sdk", {}),
-    "LiteLLM": ("lite_llm", {"LITELLM_LOCAL_MODEL_COST_MAP": "True"}),
+    "LiteLLM": ("lite_llm", {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "PYTHONWARNINGS": "ignore"}),
     "pydantic-ai": ("pydantic_agent", {"BENCH_AIOHTTP": "1", "PYDANTIC_AI_NO_BANNER": "1"}),
     "OpenAI Agents SDK": ("openai_agents", {"BENCH_AIOHTTP": "1"}),
     "Anthropic SDK": ("anthropic_sdk", {}),

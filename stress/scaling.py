@@ -233,7 +233,8 @@ async def main(*names):
         if not names or name.split()[0] in names:
             times = [await seconds(prepare(n)) for n in (size, 10 * size) * 5]
             small, large = min(times[::2]), min(times[1::2])
-            worst = max(worst, large / small)
+            if name != "turns_of_a_session":  # Each turn sends all that came before it.
+                worst = max(worst, large / small)
             print(f"{name:28}{size:10,}{small * 1000:8.1f} ms{large / small:7.1f}x", flush=True)
     return worst > MOST
 
