@@ -54,5 +54,5 @@ def chart(results):
         bar = f'x="{left}" y="{y - 12}" width="{width * share:.0f}" height="15"'
         marks.append(f'<rect {bar} fill="#2563eb"/>')
         marks.append(f'<text x="{left + width * share + 5:.0f}" y="{y}">{share:.0%}</text>')
-    size = f'width="{left + width + 70}" height="{height}" font-family="sans-serif" font-size="13"'
+    size = f'width="{left + width + 70}" height="{height}" font-family="sans-serif" font-size="12"'
     return "\n".join([f'<svg xmlns="http://www.w3.org/2000/svg" {size}>', *marks, "</svg>\n"])
