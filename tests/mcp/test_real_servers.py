@@ -2,10 +2,12 @@
 
 import asyncio
 import base64
+import time
 
 import pytest
 
 from clientagent import AbortController, AbortError, McpError, create_agent, run_sync
+from clientagent.mcp.stdio import StdioPeer
 from tests.mcp.servers import SDK, node, reference_over_http
 from tests.support.llama import MODEL, llama_server
 
@@ -92,6 +94,18 @@ async def test_resources_and_prompts(sdk):
     with pytest.raises(McpError, match="'s' answered with error") as caught:
         await sdk.request_mcp("s", "no/such")
     assert (caught.value.server, caught.value.code) == ("s", -32601)
+
+
+async def test_progress_comes_before_a_result_that_beats_the_caller(sdk, monkeypatch):
+    async def send_and_stall(peer, message, call=None):
+        await send(peer, message, call)
+        while call and call.outcome is None:
+            time.sleep(0.01)
+
+    send, steps = StdioPeer.send, []
+    monkeypatch.setattr(StdioPeer, "send", send_and_stall)
+    await sdk.call_mcp_tool("s", "count", on_progress=steps.append)
+    assert [step.progress for step in steps] == ([] if sdk.way == "/json" else [1, 2])
 
 
 async def test_progress_and_cancellation(sdk):

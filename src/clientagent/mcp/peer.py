@@ -34,14 +34,20 @@ class Call:
     headers: Mapping[str, str]
     on_progress: Callable[[Json], None] | None
     ask: Asker | None
+    woken: asyncio.Future[None]
     outcome: Json | McpError | None = None
-    woken: asyncio.Future[None] | None = None
 
     def finish(self, outcome: Json | McpError) -> None:
         if self.outcome is None:
             self.outcome = outcome
-            if self.woken is not None:
-                call_soon(self.loop, partial(settle, self.woken))
+            self.on_loop(partial(settle, self.woken))
+
+    def on_loop(self, work: Callable[[], object]) -> None:
+        """Do it on the caller's loop, in the order given, so that no callback trails the result."""
+        if asyncio._get_running_loop() is self.loop:
+            work()
+        else:
+            call_soon(self.loop, work)
 
 
 class Peer(ABC):
@@ -109,15 +115,14 @@ class Peer(ABC):
         if meta:
             params = {**params, "_meta": object_of(params.get("_meta")) | meta}
         watchdog = Watchdog(self.target.host, seconds, "It")
-        call = self._calls[id] = Call(id, loop, watchdog, headers, on_progress, ask)
+        call = Call(id, loop, watchdog, headers, on_progress, ask, loop.create_future())
+        self._calls[id] = call
         try:
             with watchdog:
                 await self.send(
                     {"jsonrpc": "2.0", "id": id, "method": method, "params": params}, call
                 )
-                call.woken = loop.create_future()
-                if call.outcome is None:
-                    await call.woken
+                await call.woken
         except (asyncio.CancelledError, IdleTimeoutError) as error:
             if call.outcome is None and method not in ("initialize", "server/discover"):
                 self.cancel(call)
@@ -171,7 +176,7 @@ class Peer(ABC):
             if call := self._call(params.get("progressToken")):
                 call.watchdog.heard()
                 if call.on_progress is not None:
-                    self._on_loop(call, partial(call.on_progress, params))
+                    call.on_loop(partial(call.on_progress, params))
 
     def fail(self, what: str) -> None:
         """End the connection, and every call on it."""
@@ -193,13 +198,6 @@ class Peer(ABC):
         if isinstance(id, str) and id.isdecimal() and len(id) < 20:
             id = int(id)
         return self._calls.get(id) if isinstance(id, int) else None
-
-    def _on_loop(self, call: Call, work: Callable[[], object]) -> None:
-        # A response on the caller's own loop may end the call before a callback's turn comes.
-        if asyncio._get_running_loop() is call.loop:
-            work()
-        else:
-            call_soon(call.loop, work)
 
     def _answer(self, request: Json, call: Call | None) -> None:
         def reply(**outcome: Json) -> None:
@@ -224,7 +222,7 @@ class Peer(ABC):
                 self._questions[task] = call
                 task.add_done_callback(self._questions.pop)
 
-            self._on_loop(call, start)
+            call.on_loop(start)
         else:
             reply(error={"code": -32601, "message": "Method not found"})
 
