@@ -1,9 +1,11 @@
 """The options that several subcommands take. Those of a call are named as `ask` names them."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import click
+
+from clientagent.providers.codec import Effort
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -40,7 +42,7 @@ call_options = together(
     click.option(
         "--effort",
         "reasoning_effort",
-        type=click.Choice(["none", "low", "medium", "high"], case_sensitive=False),
+        type=click.Choice(get_args(Effort), case_sensitive=False),
         help="How much the model thinks first.",
     ),
     click.option("--tool-choice", help="auto, none, required, or a tool's name."),

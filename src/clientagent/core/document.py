@@ -14,7 +14,7 @@ from clientagent.messages import Json
 from clientagent.profiles import Profile
 from clientagent.providers.endpoint import destination, with_wire
 from clientagent.servers import McpServer
-from clientagent.wire.jsontext import loads
+from clientagent.wire.jsontext import loads_past_bom
 
 MAX_IMPORT_BYTES = 16 * 2**20
 # The table of sign-ins, by server id. Each names the `url` that it is for, and none is exported.
@@ -132,7 +132,7 @@ def parse_export(text: str | bytes) -> Json:
     if len(text) > MAX_IMPORT_BYTES:
         raise LimitError(f"The import is larger than the limit of {MAX_IMPORT_BYTES >> 20} MiB.")
     try:
-        document = loads(text.lstrip("\ufeff") if isinstance(text, str) else text)
+        document = loads_past_bom(text)
     except ValueError as error:
         raise SettingsError(f"The import is not valid JSON: {error}.") from None
     if not (

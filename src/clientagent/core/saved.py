@@ -23,7 +23,7 @@ from clientagent.messages import (
     ToolResult,
     Usage,
 )
-from clientagent.wire.jsontext import dumps, loads
+from clientagent.wire.jsontext import dumps, loads_past_bom
 
 FORMAT_VERSION = 1
 MAX_SAVED_BYTES = 512 * 2**20
@@ -121,8 +121,7 @@ def _document(saved: str | bytes | Mapping[str, Any]) -> Json:
     text = dumps(dict(saved)) if isinstance(saved, Mapping) else _typed(saved, str | bytes, "it")
     if len(text) > MAX_SAVED_BYTES:
         raise LimitError(f"The session is larger than the limit of {MAX_SAVED_BYTES >> 20} MiB.")
-    text = text.lstrip("\ufeff") if isinstance(text, str) else text
-    document: Json = _typed(loads(text, finite=True), dict, "it")
+    document: Json = _typed(loads_past_bom(text, finite=True), dict, "it")
     if _typed(document["version"], int | float, "its version") != FORMAT_VERSION:
         raise InputError(
             f"The session has format version {document['version']!r:.20}, and this clientagent "

@@ -8,7 +8,7 @@ from clientagent import entries
 from clientagent.errors import LimitError, SettingsError
 from clientagent.messages import Json
 from clientagent.servers import McpServer
-from clientagent.wire.jsontext import loads, mend
+from clientagent.wire.jsontext import loads_past_bom, mend
 from clientagent.wire.plaintext import decode_text
 
 MAX_CONFIG_BYTES = 16 * 2**20
@@ -48,7 +48,7 @@ def _parse(text: str | bytes) -> Any:
     if len(text) > MAX_CONFIG_BYTES:
         raise LimitError(f"The file is larger than the limit of {MAX_CONFIG_BYTES >> 20} MiB.")
     try:
-        return loads(text.lstrip("\ufeff") if isinstance(text, str) else text)
+        return loads_past_bom(text)
     except ValueError as error:
         if len(text) > MAX_COMMENTED_BYTES:
             raise LimitError(

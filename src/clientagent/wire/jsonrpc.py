@@ -2,7 +2,7 @@
 
 from clientagent.errors import LimitError
 from clientagent.messages import Json
-from clientagent.wire.jsontext import loads
+from clientagent.wire.jsontext import loads_past_bom
 
 MAX_MESSAGE_BYTES = 64 * 2**20
 _KEPT_NOISE = 2**12
@@ -17,7 +17,7 @@ def check_size(size: int) -> None:
 def parse(text: str) -> list[Json]:
     """The message, or the messages of a batch. Any other text has none."""
     try:
-        value = loads(text.lstrip("\ufeff"))
+        value = loads_past_bom(text)
     except ValueError:
         return []
     return [

@@ -75,6 +75,11 @@ def loads(text: str | bytes, finite: bool = False) -> Any:
     return without_halves(loads_with_halves(text, finite), text)
 
 
+def loads_past_bom(text: str | bytes, finite: bool = False) -> Any:
+    """`loads` for a file or a program's output, which may keep its BOM after being decoded."""
+    return loads(text.lstrip("\ufeff") if isinstance(text, str) else text, finite)
+
+
 def loads_with_halves(text: str, finite: bool = False) -> Any:
     """`loads` for a piece of a stream, which may end or begin in the middle of a character."""
     if len(text) > MAX_DEPTH and text.count("[") + text.count("{") > MAX_DEPTH:
